@@ -1,0 +1,211 @@
+//! One framework's entry, as its TOML has it.
+
+use std::collections::BTreeMap;
+
+use serde::Deserialize;
+use toml::Spanned;
+
+use super::lever::Lever;
+use crate::facts::{Activity, Value};
+use crate::report::{ChangeKind, Effect, MemorySpace};
+
+#[derive(Debug, Clone, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Framework {
+    pub id: String,
+    pub name: String,
+    #[serde(default)]
+    pub layer: Layer,
+    /// The upstream version that the entry was checked against.
+    pub checked: String,
+    /// Words in a log, or parts of a frame's path, that show it to be in use.
+    #[serde(default)]
+    pub recognise: Vec<String>,
+    /// Its names on PyPI, by which its version is found.
+    #[serde(default)]
+    pub packages: Vec<String>,
+    /// Words in a command or its script which show that the knobs can be given as flags.
+    #[serde(default)]
+    pub entry_points: Vec<String>,
+    /// Words which show that it is used as a library, so that its flags are keywords of `call`.
+    #[serde(default)]
+    pub keywords_with: Vec<String>,
+    /// The default for its knobs.
+    pub kind: Option<ChangeKind>,
+    /// The default for its knobs.
+    pub call: Option<String>,
+    #[serde(default)]
+    pub syntax: Syntax,
+    #[serde(default)]
+    pub traits: Vec<Trait>,
+    /// Levers that must not be offered under it, though a layer below has them.
+    #[serde(default)]
+    pub lacks: Vec<Lever>,
+    /// What must be done after any change for the change to take effect.
+    pub after_change: Option<String>,
+    #[serde(default)]
+    pub phases: Vec<Phase>,
+    #[serde(default)]
+    pub(super) knobs: Vec<Spanned<Knob>>,
+}
+
+/// Where a framework stands in a job's stack. The spelling of the first layer that has a lever is the one to use.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Layer {
+    #[default]
+    Application,
+    Trainer,
+    Library,
+    Runtime,
+    Platform,
+    Fallback,
+}
+
+/// The language of a framework's config files.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Syntax {
+    #[default]
+    Yaml,
+    Json,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Trait {
+    Reinforcement,
+    /// It runs a simulator on the GPU, outside the framework's allocator.
+    Simulator,
+    /// It has no batch: it works on one sample at a time.
+    OneSample,
+    Server,
+    /// Its experience buffer is on the device during training, so a smaller one leaves room for the batch.
+    BufferOnDevice,
+}
+
+#[derive(Debug, Clone, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Phase {
+    pub activity: Activity,
+    /// The words that finish "it failed ...", where the framework has its own.
+    pub name: Option<String>,
+    /// Function names, or parts of paths.
+    #[serde(default)]
+    pub frames: Vec<String>,
+    #[serde(default)]
+    pub banners: Vec<String>,
+}
+
+/// One framework's spelling of one lever.
+#[derive(Debug, Clone, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Knob {
+    pub lever: Lever,
+    pub name: String,
+    pub kind: Option<ChangeKind>,
+    /// The function that it is a keyword of.
+    pub call: Option<String>,
+    /// The line to paste, with `{name}`, `{value}` or `{changes}` in it.
+    pub apply: Option<String>,
+    /// Other names under which a log prints it.
+    #[serde(default)]
+    pub aliases: Vec<String>,
+    /// Its last part alone, such as `batch_size`, may be another setting.
+    #[serde(default)]
+    pub qualified: bool,
+
+    /// The value to set, for a lever that is a switch.
+    pub value: Option<Literal>,
+    pub default: Option<Literal>,
+    /// The setting whose value it takes when it is left unset.
+    pub default_from: Option<String>,
+    /// A value known to work well; no larger one is proposed.
+    pub recommended: Option<f64>,
+    /// Knobs that take the same new value.
+    #[serde(default)]
+    pub with: Vec<String>,
+    /// Knobs that must be given these values with it.
+    #[serde(default)]
+    pub also: BTreeMap<String, Literal>,
+
+    pub multiple_of: Option<u64>,
+    /// Settings that it must not go below.
+    #[serde(default)]
+    pub not_below: Vec<String>,
+    /// Settings whose product it must divide.
+    #[serde(default)]
+    pub divides: Vec<String>,
+    /// Its value is shared out among the devices, so a shape shows only one device's part.
+    #[serde(default)]
+    pub per_device: bool,
+
+    /// It applies only in these phases.
+    #[serde(default)]
+    pub during: Vec<Activity>,
+    /// It applies only if a frame holds this text.
+    pub only_with: Option<String>,
+    /// It applies only if no frame holds this text.
+    pub unless: Option<String>,
+    /// It applies only to a failure in this memory.
+    pub space: Option<MemorySpace>,
+    pub since: Option<String>,
+    pub before: Option<String>,
+
+    /// Where its effect on results is not the lever's usual one.
+    pub effect: Option<Effect>,
+    pub note: Option<String>,
+}
+
+#[derive(Debug, Clone, Deserialize)]
+#[serde(untagged, expecting = "a number, a string, true or false")]
+pub enum Literal {
+    Bool(bool),
+    Integer(i64),
+    Float(f64),
+    Text(String),
+}
+
+impl Literal {
+    pub fn value(&self) -> Value {
+        match self {
+            Self::Bool(flag) => Value::Bool(*flag),
+            Self::Integer(integer) => Value::Integer(*integer),
+            Self::Float(float) => Value::Float(*float),
+            Self::Text(text) => Value::Text(text.clone()),
+        }
+    }
+}
+
+impl Framework {
+    pub fn knobs(&self) -> impl Iterator<Item = &Knob> {
+        self.knobs.iter().map(Spanned::get_ref)
+    }
+
+    pub fn kind_of(&self, knob: &Knob) -> ChangeKind {
+        knob.kind.or(self.kind).unwrap_or(ChangeKind::Code)
+    }
+
+    pub(super) fn markers(&self) -> impl Iterator<Item = &str> {
+        let banners = self.phases.iter().flat_map(|phase| &phase.banners);
+        self.recognise.iter().chain(&self.entry_points).chain(&self.keywords_with).chain(banners).map(String::as_str)
+    }
+}
+
+impl Knob {
+    /// Whether this version has the knob. An unknown version may.
+    pub fn exists_in(&self, version: Option<&str>) -> bool {
+        let Some(version) = version.map(release) else { return true };
+        self.since.as_deref().is_none_or(|since| version >= release(since))
+            && self.before.as_deref().is_none_or(|before| version < release(before))
+    }
+}
+
+/// The numbers that a version opens with: `2.3.0.dev20240314+cu121` is 2, 3, 0.
+pub(super) fn release(version: &str) -> Vec<u64> {
+    version
+        .split(['.', '+'])
+        .map_while(|part| nom::character::complete::u64::<_, ()>(part).ok())
+        .map(|(_, number)| number)
+        .collect()
+}

@@ -1,0 +1,82 @@
+//! What each framework calls each lever, and what each accelerator can do. Knows nothing of logs.
+//!
+//! The data is the TOML under `catalog/`; docs/frameworks.md describes its format.
+
+mod accelerator;
+mod file;
+mod framework;
+mod lever;
+
+use std::sync::{LazyLock, OnceLock};
+
+pub use accelerator::Accelerator;
+pub use file::{CatalogError, read};
+pub use framework::{Framework, Knob, Layer, Syntax, Trait};
+pub use lever::Lever;
+
+/// A built-in file, with the words that `build.rs` took out of it so that it need not be parsed to be found.
+struct BuiltIn {
+    recognise: &'static [&'static str],
+    packages: &'static [&'static str],
+    clues: &'static [&'static str],
+    toml: &'static str,
+}
+
+const BUILT_IN: &[BuiltIn] = include!(concat!(env!("OUT_DIR"), "/frameworks.rs"));
+
+static PARSED: [OnceLock<Vec<Framework>>; BUILT_IN.len()] = [const { OnceLock::new() }; BUILT_IN.len()];
+static GENERIC: LazyLock<Vec<Framework>> = LazyLock::new(|| read_built_in(include_str!("../../catalog/generic.toml")));
+
+fn read_built_in(toml: &str) -> Vec<Framework> {
+    let frameworks = read(toml);
+    debug_assert!(frameworks.is_ok(), "{frameworks:?}");
+    frameworks.unwrap_or_default()
+}
+
+/// The built-in frameworks, after a team's own.
+#[derive(Debug, Clone, Default)]
+pub struct Catalog {
+    own: Vec<Framework>,
+}
+
+impl Catalog {
+    pub fn add(&mut self, toml: &str) -> Result<(), CatalogError> {
+        self.own.extend(read(toml)?);
+        Ok(())
+    }
+
+    /// Every word whose presence in a log the catalog can use.
+    pub fn markers(&self) -> Vec<&str> {
+        let built_in = BUILT_IN.iter().flat_map(|file| file.recognise.iter().chain(file.clues).copied());
+        let mut markers: Vec<&str> = self.own.iter().flat_map(Framework::markers).collect();
+        markers.extend(built_in);
+        markers.sort_unstable();
+        markers.dedup();
+        markers
+    }
+
+    /// The frameworks that have a recognising word or a package name for which `is_seen` holds.
+    pub fn matching(&self, is_seen: impl Fn(&str) -> bool, is_installed: impl Fn(&str) -> bool) -> Vec<&Framework> {
+        let files = BUILT_IN.iter().zip(&PARSED).filter(|(file, _)| {
+            file.recognise.iter().any(|word| is_seen(word)) || file.packages.iter().any(|name| is_installed(name))
+        });
+        let built_in = files.flat_map(|(file, parsed)| parsed.get_or_init(|| read_built_in(file.toml)));
+        let own = self.own.iter().filter(|framework| {
+            framework.recognise.iter().any(|word| is_seen(word))
+                || framework.packages.iter().any(|name| is_installed(name))
+        });
+        own.chain(built_in.filter(|framework| self.own.iter().all(|own| own.id != framework.id))).collect()
+    }
+
+    pub fn is_own(&self, framework: &Framework) -> bool {
+        self.own.iter().any(|own| own.id == framework.id)
+    }
+
+    /// The spellings to fall back on when no framework has one.
+    pub fn generic() -> &'static [Framework] {
+        &GENERIC
+    }
+}
+
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,106 @@
+//! Log files that wrap each line in a record: Docker's, Kubernetes', GitLab's and JSON-lines loggers'.
+
+use serde_json::{Map, Value};
+
+use super::Row;
+use super::prefix::timestamp;
+
+/// Takes the text out of each record, and joins the lines that were split over several.
+pub fn unpack<'a>(lines: impl Iterator<Item = Row<'a>>) -> Vec<Row<'a>> {
+    let mut rows: Vec<Row<'a>> = Vec::new();
+    // For stdout and stderr: the last row written, and whether its record said that more follows.
+    let mut last: [Option<(usize, bool)>; 2] = [None; 2];
+    for mut row in lines {
+        if row.text.ends_with('\r') || row.text.starts_with('\u{feff}') {
+            let start = if row.text.starts_with('\u{feff}') { '\u{feff}'.len_utf8() } else { 0 };
+            row = row.slice(start..row.text.trim_end_matches('\r').len());
+        }
+        let Some(record) = kubernetes(&row.text).or_else(|| gitlab(&row.text)).or_else(|| json(&row.text)) else {
+            rows.push(row);
+            continue;
+        };
+        let last = &mut last[usize::from(record.is_stderr)];
+        let index = match *last {
+            Some((index, is_partial)) if is_partial || record.continues => {
+                rows[index].join(&record.text, row.line);
+                index
+            }
+            _ => {
+                rows.push(Row::new(record.text, row.line));
+                rows.len() - 1
+            }
+        };
+        *last = Some((index, record.is_partial));
+    }
+    rows
+}
+
+#[derive(Default)]
+struct Record {
+    text: String,
+    is_stderr: bool,
+    /// The line goes on in this stream's next record.
+    is_partial: bool,
+    /// The line began in this stream's last record.
+    continues: bool,
+}
+
+/// `TIME stdout|stderr P|F text`
+fn kubernetes(line: &str) -> Option<Record> {
+    let rest = timestamp(line).ok()?.0;
+    let is_stderr = rest.starts_with(" stderr ");
+    let rest = rest.strip_prefix(" stderr ").or_else(|| rest.strip_prefix(" stdout "))?;
+    let (tags, text) = rest.split_once(' ').unwrap_or((rest, ""));
+    let tag = tags.split(':').next().filter(|tag| matches!(*tag, "P" | "F"))?;
+    Some(Record { text: text.to_owned(), is_stderr, is_partial: tag == "P", continues: false })
+}
+
+/// `TIME 01O text`, with `+` for the space where the line continues.
+fn gitlab(line: &str) -> Option<Record> {
+    let rest = timestamp(line).ok()?.0;
+    let [b' ', high, low, stream @ (b'O' | b'E'), after @ ..] = rest.as_bytes() else { return None };
+    if !high.is_ascii_hexdigit() || !low.is_ascii_hexdigit() || !matches!(after.first(), None | Some(b' ' | b'+')) {
+        return None;
+    }
+    let text = rest.get(5..).unwrap_or_default().to_owned();
+    Some(Record { text, is_stderr: *stream == b'E', is_partial: false, continues: after.first() == Some(&b'+') })
+}
+
+/// Docker's `{"log": ...}`, or a logger's object with a message and perhaps a traceback.
+fn json(line: &str) -> Option<Record> {
+    const TEXT_FIELDS: [&str; 13] = [
+        "message",
+        "msg",
+        "MESSAGE",
+        "event",
+        "text",
+        "textPayload",
+        "line",
+        "error",
+        "exception",
+        "exc_info",
+        "stack_trace",
+        "stacktrace",
+        "traceback",
+    ];
+    if !line.starts_with("{\"") && !line.starts_with("{ \"") {
+        return None;
+    }
+    let mut fields: Map<String, Value> = serde_json::from_str(line).ok()?;
+    if let Some(Value::String(log)) = fields.get("log") {
+        let is_stderr = fields.get("stream").is_some_and(|stream| stream == "stderr");
+        let is_partial = !log.ends_with('\n') && fields.contains_key("stream");
+        let text = if is_partial { log } else { log.trim_end_matches(['\n', '\r']) };
+        return Some(Record { text: text.to_owned(), is_stderr, is_partial, continues: false });
+    }
+    // Rust's `tracing` nests the message, as TGI's logs show.
+    if let Some(Value::Object(nested)) = fields.remove("fields") {
+        fields.extend(nested);
+    }
+    let mut parts: Vec<String> =
+        TEXT_FIELDS.iter().filter_map(|name| Some(fields.get(*name)?.as_str()?.to_owned())).collect();
+    // Structured loggers keep the loss and the step beside the message.
+    let numbers = fields.iter().filter(|(_, value)| value.is_number());
+    parts.first_mut()?.extend(numbers.map(|(name, value)| format!(" {name}={value}")));
+    Some(Record { text: parts.join("\n"), ..Record::default() })
+}

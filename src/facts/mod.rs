@@ -1,0 +1,87 @@
+//! The shared vocabulary: what a log can say, each statement with its place in the log.
+//!
+//! This module imports no other. Parsers write facts; everything after them reads only facts.
+
+mod bytes;
+mod command;
+mod device;
+mod event;
+mod program;
+mod reading;
+mod setting;
+mod shape;
+mod sign;
+mod span;
+mod trace;
+
+pub use bytes::{Bytes, grouped};
+pub use command::{Command, Shell};
+pub use device::{Device, DeviceProcess};
+pub use event::{BadValue, Event, EventKind, Figure, Figures, Idleness, Producer, Shortage, Space, Trouble};
+pub use program::{Buffer, Program, Rematerialization};
+pub use reading::{Measure, Metric, Progress, Quantity, Reading};
+pub use setting::{Setting, Style, Value, normalise_name};
+pub use shape::{Dtype, Shape};
+pub use sign::{Activity, Sign};
+pub use span::{Located, Span};
+pub use trace::{Death, Frame, Language, Trace};
+
+/// Everything that was read from the parts of one job.
+#[derive(Debug, Default)]
+pub struct Facts {
+    pub events: Vec<Event>,
+    pub traces: Vec<Trace>,
+    pub deaths: Vec<Death>,
+    pub programs: Vec<Program>,
+    pub buffers: Vec<Buffer>,
+    pub rematerializations: Vec<Rematerialization>,
+    pub measures: Vec<Measure>,
+    pub readings: Vec<Reading>,
+    pub progress: Vec<Progress>,
+    pub settings: Vec<Setting>,
+    pub commands: Vec<Command>,
+    pub devices: Vec<Device>,
+    /// Package names, lower-cased, with their versions.
+    pub versions: Vec<(String, String)>,
+    pub signs: Vec<Located<Sign>>,
+    pub banners: Vec<Located<Activity>>,
+    /// The words that the caller asked to have looked for, where each was seen.
+    pub mentions: Vec<Located<String>>,
+}
+
+impl Facts {
+    pub fn add_sign(&mut self, sign: Sign, span: Span) {
+        self.signs.push(Located::new(sign, span));
+    }
+
+    pub fn add_measure(&mut self, quantity: Quantity, value: u64, span: Span) {
+        self.measures.push(Measure { quantity, value, span });
+    }
+
+    pub fn add_size(&mut self, quantity: Quantity, size: Option<Located<Bytes>>) {
+        if let Some(size) = size {
+            self.add_measure(quantity, size.value.0, size.span);
+        }
+    }
+
+    /// Where this sign was first seen.
+    pub fn sign(&self, wanted: Sign) -> Option<Span> {
+        self.signs.iter().find(|sign| sign.value == wanted).map(|sign| sign.span)
+    }
+
+    /// Puts each list in the order of the log; parsers run one after another and append out of order.
+    pub fn sort(&mut self) {
+        self.events.sort_by_key(|event| event.span);
+        self.traces.sort_by_key(|trace| trace.span);
+        self.deaths.sort_by_key(|death| death.span);
+        self.programs.sort_by_key(|program| program.span);
+        self.buffers.sort_by_key(|buffer| buffer.span);
+        self.measures.sort_by_key(|measure| measure.span);
+        self.readings.sort_by_key(|reading| reading.span);
+        self.progress.sort_by_key(|progress| progress.span);
+        self.settings.sort_by_key(|setting| setting.span);
+        self.signs.sort_by_key(|sign| sign.span);
+        self.banners.sort_by_key(|banner| banner.span);
+        self.mentions.sort_by_key(|mention| mention.span);
+    }
+}

@@ -1,0 +1,68 @@
+use super::span::Span;
+
+/// A figure that is printed apart from any failure message.
+#[derive(Debug, Clone, Copy)]
+pub struct Measure {
+    pub quantity: Quantity,
+    pub value: u64,
+    pub span: Span,
+}
+
+/// What a [`Measure`] measures: bytes, unless it says that it counts.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Quantity {
+    DeviceTotal,
+    DeviceFreeAtStart,
+    PoolLimit,
+    PoolInUse,
+    PoolIdle,
+    /// A count of the pool's allocations so far.
+    Allocations,
+    LargestAllocation,
+    /// A count of live chunks of one size.
+    EqualChunks,
+    /// What an XLA program's arguments and outputs need, when that alone exceeds the pool.
+    ArgumentsOverPool,
+    /// Held by Julia's allocator, and unknown to its pool.
+    LostByPool,
+    HostLimit,
+    HostUsed,
+    /// A count of the model's parameters.
+    Parameters,
+    Weights,
+    /// A count of the model's layers that are on the GPU.
+    GpuLayers,
+    FullPrecisionPeak,
+    MixedPrecisionPeak,
+}
+
+/// One point of a series that a job prints as it runs.
+#[derive(Debug, Clone)]
+pub struct Reading {
+    pub metric: Metric,
+    /// As the log names it; one job may print several losses.
+    pub name: String,
+    pub value: f64,
+    pub span: Span,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Metric {
+    Loss,
+    GradientNorm,
+    LossScale,
+    /// How far one update moved a policy.
+    PolicyShift,
+    /// In bytes where the log gives a unit.
+    Memory,
+    /// A reward or its statistics: values that come from outside the model.
+    Reward,
+}
+
+/// A line that shows the job getting on.
+#[derive(Debug, Clone, Copy)]
+pub struct Progress {
+    pub span: Span,
+    pub step: Option<u64>,
+    pub epoch: Option<u64>,
+}

@@ -1,0 +1,126 @@
+use std::fmt;
+
+use super::span::Span;
+
+/// A named value that the job ran with.
+#[derive(Debug, Clone)]
+pub struct Setting {
+    /// As it is spelt, with its dashes or its dotted path.
+    pub name: String,
+    /// The name in the form that [`normalise_name`] gives, for comparison.
+    pub key: String,
+    /// The call that it is a keyword of.
+    pub owner: Option<String>,
+    pub value: Value,
+    pub style: Style,
+    pub span: Option<Span>,
+    /// The user supplied it, so it beats the log.
+    pub from_user: bool,
+}
+
+impl Setting {
+    pub fn new(name: &str, value: Value, style: Style, span: Option<Span>) -> Self {
+        Self { name: name.to_owned(), key: normalise_name(name), owner: None, value, style, span, from_user: false }
+    }
+
+    /// The last part of a dotted key.
+    pub fn leaf(&self) -> &str {
+        self.key.rsplit('.').next().unwrap_or_default()
+    }
+}
+
+/// How a setting was written, which tells how to write a new value. The surest come first.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Style {
+    /// `--name value` in a command.
+    Flag,
+    /// `name=value` in a command.
+    Override,
+    Env,
+    /// A field of argparse's `Namespace`, so very likely a flag.
+    Parsed,
+    Keyword,
+    Config,
+    /// A phrase such as `Batch size: 8`: a value, but no spelling.
+    Phrase,
+    /// A flag that the script declares: a spelling, but no value.
+    Declared,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub enum Value {
+    Integer(i64),
+    Float(f64),
+    Bool(bool),
+    Text(String),
+    /// `None` or `null`: the framework's default applies.
+    Unset,
+}
+
+impl Value {
+    /// Reads a value as Python, YAML, JSON or a command line writes it.
+    pub fn read(text: &str) -> Self {
+        let text = text.trim().trim_matches(['\'', '"']);
+        if text.starts_with(|first: char| first.is_ascii_digit() || matches!(first, '-' | '.')) {
+            let digits = text.replace(['_', ','], "");
+            if let Ok(integer) = digits.parse() {
+                return Self::Integer(integer);
+            }
+            if let Some(float) = digits.parse().ok().filter(|float: &f64| float.is_finite()) {
+                return Self::Float(float);
+            }
+        }
+        match text {
+            "True" | "true" => Self::Bool(true),
+            "False" | "false" => Self::Bool(false),
+            "None" | "null" | "nothing" => Self::Unset,
+            _ => Self::Text(text.to_owned()),
+        }
+    }
+
+    pub fn number(&self) -> Option<f64> {
+        match *self {
+            Self::Integer(integer) => Some(integer as f64),
+            Self::Float(float) => Some(float),
+            _ => None,
+        }
+    }
+
+    /// The value as a positive whole number; `1e6` counts.
+    pub fn count(&self) -> Option<u64> {
+        self.number().filter(|number| *number >= 1.0 && number.fract() == 0.0).map(|number| number as u64)
+    }
+}
+
+impl fmt::Display for Value {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Integer(integer) => write!(f, "{integer}"),
+            Self::Float(float) => write!(f, "{float}"),
+            Self::Bool(flag) => write!(f, "{flag}"),
+            Self::Text(text) => f.write_str(text),
+            Self::Unset => f.write_str("None"),
+        }
+    }
+}
+
+/// Makes `--batch-size`, `Batch size` and `BATCH_SIZE` one name.
+pub fn normalise_name(name: &str) -> String {
+    let plain = |letter: char| if matches!(letter, '-' | ' ') { '_' } else { letter.to_ascii_lowercase() };
+    name.trim_start_matches(['-', '+']).chars().map(plain).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn values_are_read_as_each_language_writes_them() {
+        assert_eq!(Value::read("30_000_000"), Value::Integer(30_000_000));
+        assert_eq!(Value::read("1e6").count(), Some(1_000_000));
+        assert_eq!(Value::read("'16-true'"), Value::Text("16-true".into()));
+        assert_eq!(Value::read("null"), Value::Unset);
+        assert_eq!(Value::read("-inf").number(), None);
+        assert_eq!(Value::read("0").count(), None);
+    }
+}

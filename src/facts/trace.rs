@@ -1,0 +1,65 @@
+use super::span::Span;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Language {
+    Python,
+    Julia,
+}
+
+/// A stack trace.
+#[derive(Debug, Clone)]
+pub struct Trace {
+    pub language: Language,
+    /// Where it starts.
+    pub span: Span,
+    /// Its last frame or, in Python, the exception after that.
+    pub end: Span,
+    /// Outermost first, whatever order the language prints.
+    pub frames: Vec<Frame>,
+    pub rank: Option<u32>,
+    /// It ends in an exception line.
+    pub raised: bool,
+    /// It was raised while an earlier exception was being handled.
+    pub chained: bool,
+}
+
+#[derive(Debug, Clone, Default)]
+pub struct Frame {
+    pub span: Span,
+    /// With forward slashes, on Windows too.
+    pub file: String,
+    pub line: Option<u64>,
+    pub function: String,
+    /// The line of source that was running, where the trace shows it.
+    pub code: String,
+}
+
+impl Frame {
+    pub fn file_name(&self) -> &str {
+        self.file.rsplit('/').next().unwrap_or_default()
+    }
+
+    /// Whether this is the user's own code, and not an installed package or the language's.
+    pub fn is_users(&self) -> bool {
+        const INSTALLED: [&str; 8] =
+            ["site-packages/", "dist-packages/", "/lib/python", "/Lib/", ".julia/", "/stdlib/", "/bin/", "/torch/"];
+        let is_julia_base = self.file.ends_with(".jl") && self.file.starts_with("./");
+        let is_generated = self.file.starts_with('<') && !self.file.starts_with("<ipython");
+        !(self.file.is_empty()
+            || self.file.starts_with("torch/")
+            || self.file.ends_with(".pyx")
+            || is_julia_base
+            || is_generated
+            || INSTALLED.iter().any(|folder| self.file.contains(folder)))
+    }
+}
+
+/// A line that tells of a process's end, for any reason: an exception, a signal, a scheduler's verdict.
+#[derive(Debug, Clone)]
+pub struct Death {
+    pub span: Span,
+    /// It only passes on another failure: a launcher's summary, a peer's time-out.
+    pub is_echo: bool,
+    /// The program could not start: a syntax error or a failed import.
+    pub is_at_start: bool,
+}

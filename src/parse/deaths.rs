@@ -1,0 +1,44 @@
+//! Ends of a job that come with no traceback.
+
+use super::Passage;
+use super::dialect::{Action, Dialect, on};
+use crate::facts::{Death, Facts};
+
+pub const DIALECTS: &[Dialect] = &[
+    on(
+        &[
+            "Segmentation fault",
+            "Fatal Python error",
+            "Illegal instruction",
+            "terminate called after throwing",
+            "panicked at",
+            "DUE TO TIME LIMIT",
+            "DUE TO PREEMPTION",
+            "DUE TO NODE FAILURE",
+            "job killed: walltime",
+            "TERM_RUNLIMIT",
+            "low on resource: ephemeral-storage",
+            "can't open file",
+            ": error: unrecognized arguments",
+            ": error: the following arguments",
+            ": error: argument ",
+        ],
+        Action::Death,
+    ),
+    on(
+        &[
+            "Aborted (core dumped)",
+            "CANCELLED AT",
+            "Exited with exit code",
+            "failed (exitcode:",
+            "Watchdog caught collective",
+            "Process completed with exit code",
+            "Job failed: exit code",
+        ],
+        Action::Read(echo),
+    ),
+];
+
+fn echo(at: Passage<'_>, facts: &mut Facts) {
+    facts.deaths.push(Death { span: at.span(), is_echo: true, is_at_start: false });
+}

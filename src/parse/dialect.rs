@@ -1,0 +1,72 @@
+//! A dialect is one wording of one producer: the literals that call for it, and what to do at each.
+
+use super::literals;
+use super::passage::Passage;
+use super::trace::Code;
+use crate::clean::Document;
+use crate::facts::{Activity, BadValue, Death, Event, EventKind, Facts, Idleness, Located, Quantity, Shortage, Sign};
+
+/// Of one literal's matches, this many are read at each end of a log; more say nothing new.
+const MATCHES_AT_EACH_END: usize = 600;
+
+pub struct Dialect {
+    pub triggers: &'static [&'static str],
+    pub action: Action,
+}
+
+/// What to do with the passage that a trigger matched.
+pub enum Action {
+    Shortage(fn(Passage<'_>) -> Option<Shortage>),
+    /// A shortage that the producer goes on after.
+    Advisory(fn(Passage<'_>) -> Option<Shortage>),
+    BadValue(fn(Passage<'_>) -> Option<BadValue>),
+    Idle(Idleness),
+    /// The job died of something that is neither memory nor numbers.
+    Death,
+    Sign(Sign),
+    Banner(Activity),
+    /// A size follows the trigger.
+    Size(Quantity),
+    /// A count follows the trigger.
+    Count(Quantity),
+    Read(fn(Passage<'_>, &mut Facts)),
+}
+
+pub const fn on(triggers: &'static [&'static str], action: Action) -> Dialect {
+    Dialect { triggers, action }
+}
+
+pub fn run(tables: &[&[Dialect]], document: &Document, code: &Code, facts: &mut Facts) {
+    let dialects = tables.iter().copied().flatten();
+    let (triggers, actions): (Vec<&str>, Vec<&Action>) =
+        dialects.flat_map(|dialect| dialect.triggers.iter().map(|trigger| (*trigger, &dialect.action))).unzip();
+    for (index, start) in literals::find_all(document.flat(), &triggers, MATCHES_AT_EACH_END) {
+        // `except OutOfMemoryError:` in a traceback's source is not a failure.
+        if !code.contains(start) {
+            actions[index].apply(Passage::new(document, start..start + triggers[index].len()), facts);
+        }
+    }
+}
+
+impl Action {
+    fn apply(&self, at: Passage<'_>, facts: &mut Facts) {
+        match self {
+            Self::Shortage(read) => facts.events.extend(read(at).map(|shortage| at.shortage(shortage))),
+            Self::Advisory(read) => {
+                facts.events.extend(read(at).map(|shortage| Event { advisory: true, ..at.shortage(shortage) }));
+            }
+            Self::BadValue(read) => facts.events.extend(read(at).map(|value| at.event(EventKind::BadValue(value)))),
+            Self::Idle(idleness) => facts.events.push(at.event(EventKind::Idle(*idleness))),
+            Self::Death => facts.deaths.push(Death { span: at.span(), is_echo: false, is_at_start: false }),
+            Self::Sign(sign) => facts.add_sign(*sign, at.span()),
+            Self::Banner(activity) => facts.banners.push(Located::new(*activity, at.span())),
+            Self::Size(quantity) => facts.add_size(*quantity, at.following(48).size()),
+            Self::Count(quantity) => {
+                if let Some(count) = at.following(48).count() {
+                    facts.add_measure(*quantity, count.value, count.span);
+                }
+            }
+            Self::Read(read) => read(at, facts),
+        }
+    }
+}

@@ -1,0 +1,44 @@
+//! Frameworks saying that the GPU, or mixed precision, is not in use.
+
+use super::dialect::{Action, Dialect, on};
+use crate::facts::{Idleness, Sign};
+
+pub const DIALECTS: &[Dialect] = &[
+    on(
+        &[
+            "jaxlib is not installed. Falling back to cpu",
+            "No GPU/TPU found, falling back to CPU",
+            "CUDA is not available, falling back to",
+            "CUDA not available, falling back to",
+            "No functional GPU backend found",
+            "The CUDA function is being called but CUDA is not functional",
+            "compiled without GPU offload support",
+            "no compatible GPUs were discovered",
+        ],
+        Action::Idle(Idleness::NoGpuSupport),
+    ),
+    on(
+        &[
+            "Skipping registering GPU devices",
+            "Failed to create CUDAExecutionProvider",
+            "CUDA backend failed to initialize",
+        ],
+        Action::Idle(Idleness::GpuLibrariesMissing),
+    ),
+    on(
+        &["GPU available but not used", "True, used: False", "(cuda), used: False"],
+        Action::Idle(Idleness::GpuNotSelected),
+    ),
+    on(
+        &[
+            "AMP will be disabled",
+            "but CUDA is not available. Disabling",
+            "but CUDA is not available.  Disabling",
+            "target dtype is not supported. Disabling autocast",
+            "Mixed precision compatibility check (mixed_float16): WARNING",
+            "AMP is not supported on CPU",
+        ],
+        Action::Idle(Idleness::MixedPrecisionOff),
+    ),
+    on(&[" AMP ", "ixed precision", "autocast"], Action::Sign(Sign::MixedPrecisionTopic)),
+];

@@ -1,0 +1,108 @@
+//! The driver and the libraries that allocate outside a framework's pool: cuBLAS, cuDNN, cuFFT, NCCL, CuPy, Vulkan.
+
+use super::Passage;
+use super::dialect::{Action, Dialect, on};
+use crate::facts::{Figures, Producer, Shortage, Space, Trouble};
+
+pub const DIALECTS: &[Dialect] = &[
+    on(
+        &[
+            "CUDA error: out of memory",
+            "HIP error: out of memory",
+            "CUDA error 2: out of memory",
+            "cuda runtime error (2) : out of memory",
+            "CUDA_ERROR_OUT_OF_MEMORY",
+            "cudaErrorMemoryAllocation",
+            "hipErrorOutOfMemory",
+            "ERROR_OUT_OF_DEVICE_MEMORY",
+            "ErrorOutOfDeviceMemory",
+        ],
+        Action::Shortage(driver),
+    ),
+    on(
+        &["_STATUS_ALLOC_FAILED", "CUFFT_ALLOC_FAILED", "HOST_ALLOCATION_FAILED", "DEVICE_ALLOCATION_FAILED"],
+        Action::Shortage(library_allocation),
+    ),
+    on(
+        &[
+            "CUDNN_STATUS_INTERNAL_ERROR",
+            "CUDNN_STATUS_NOT_INITIALIZED",
+            "CUDNN_STATUS_EXECUTION_FAILED",
+            "CUBLAS_STATUS_NOT_INITIALIZED",
+            "CUSOLVER_STATUS_INTERNAL_ERROR",
+            "CUFFT_INTERNAL_ERROR",
+        ],
+        Action::Shortage(library_fault),
+    ),
+    on(
+        &["Unable to find a valid cuDNN algorithm", "failed to allocate work area"],
+        Action::Shortage(|_| driver_trouble(Trouble::Workspace)),
+    ),
+    on(
+        &["Cuda failure 'out of memory'", "Cuda failure 2 'out of memory'"],
+        Action::Shortage(|_| driver_trouble(Trouble::LibraryStart)),
+    ),
+    on(&["Failed to CUDA calloc"], Action::Shortage(nccl_allocation)),
+    on(
+        &["Error while creating shared memory segment", "failed to extend /dev/shm", "Call to posix_fallocate failed"],
+        Action::Shortage(nccl_shared),
+    ),
+    on(&["Out of memory allocating", "out of memory to allocate"], Action::Shortage(cupy)),
+    on(&["Failed to allocate "], Action::Shortage(on_named_device)),
+];
+
+fn driver_trouble(trouble: Trouble) -> Option<Shortage> {
+    Some(Shortage::device(Producer::Driver).because(trouble))
+}
+
+fn driver(at: Passage<'_>) -> Option<Shortage> {
+    // XLA's pool backing off, and PyTorch's advice to search for the error's name, are not failures.
+    let before = at.line_before();
+    if before.has_any(&["from device", "Search for"]) {
+        return None;
+    }
+    let is_pinned = before.has_any(&["pinned", "on host"]);
+    Some(Shortage::new(if is_pinned { Space::Host } else { Space::Device }, Producer::Driver))
+}
+
+fn library_allocation(at: Passage<'_>) -> Option<Shortage> {
+    driver_trouble(if at.line().has_any(&["Create", "create"]) { Trouble::LibraryStart } else { Trouble::Refused })
+}
+
+fn library_fault(at: Passage<'_>) -> Option<Shortage> {
+    // cuDNN's front end warns of each plan that it tries and drops.
+    (!at.line_before().has("Warning")).then(|| Shortage::device(Producer::Driver).because(Trouble::LibraryFault))
+}
+
+fn nccl_allocation(at: Passage<'_>) -> Option<Shortage> {
+    let requested = at.following(40).size().or_else(|| at.following(40).size_after("async"));
+    Some(driver_trouble(Trouble::LibraryStart)?.asking(requested))
+}
+
+fn nccl_shared(at: Passage<'_>) -> Option<Shortage> {
+    Some(Shortage::new(Space::Shared, Producer::Driver).asking(at.line_after().bytes_after("(size")))
+}
+
+fn cupy(at: Passage<'_>) -> Option<Shortage> {
+    let rest = at.following(130);
+    let figures = Figures {
+        allocated: rest.figure_after("(allocated so far"),
+        limit: rest.figure_after("limit set to"),
+        ..Figures::default()
+    };
+    (at.has("to allocate") || figures.allocated.is_some())
+        .then(|| Shortage::device(Producer::Arrays).with(figures).asking(rest.size()))
+}
+
+/// Warp's `Failed to allocate 123 bytes on device 'cuda:0'`, and ONNX Runtime's arena.
+fn on_named_device(at: Passage<'_>) -> Option<Shortage> {
+    let rest = at.line_after();
+    let requested = match rest.after("memory for requested buffer of size") {
+        Some(size) => size.bytes()?,
+        None => rest.size().filter(|_| rest.has("on device"))?,
+    };
+    Some(
+        Shortage::new(if rest.has("'cpu'") { Space::Host } else { Space::Device }, Producer::Driver)
+            .asking(Some(requested)),
+    )
+}

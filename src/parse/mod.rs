@@ -1,0 +1,91 @@
+//! Clean lines to facts, with one module for each producer of messages. Knows nothing of causes.
+//!
+//! Parsing cannot fail: text that is cut short or unknown gives fewer facts.
+
+mod banners;
+mod deaths;
+mod dialect;
+mod environment;
+mod figure;
+mod host;
+mod idle;
+mod julia;
+mod libraries;
+mod literals;
+mod numeric;
+mod nvidia_smi;
+mod passage;
+mod pytorch;
+mod schedulers;
+mod serving;
+mod settings;
+mod stems;
+mod trace;
+mod unknown;
+mod xla;
+
+pub use figure::read_size;
+pub use nvidia_smi::devices_from_query;
+pub use settings::{declared_flags, settings_of_command};
+pub use stems::STEMS;
+
+use crate::clean::Document;
+use crate::facts::{Facts, Located};
+use dialect::Dialect;
+use passage::Passage;
+
+/// Every producer's dialects. Those that only fill in when nothing else matched come last.
+const DIALECTS: &[&[Dialect]] = &[
+    pytorch::DIALECTS,
+    xla::errors::DIALECTS,
+    xla::pool::DIALECTS,
+    xla::dump::DIALECTS,
+    xla::files::DIALECTS,
+    julia::DIALECTS,
+    serving::DIALECTS,
+    libraries::DIALECTS,
+    schedulers::DIALECTS,
+    host::DIALECTS,
+    numeric::DIALECTS,
+    idle::DIALECTS,
+    nvidia_smi::DIALECTS,
+    environment::DIALECTS,
+    banners::DIALECTS,
+    deaths::DIALECTS,
+    unknown::DIALECTS,
+];
+
+/// Reads a log. `markers` are words whose presence the caller wants to know of.
+pub fn log(document: &Document, markers: &[&str], facts: &mut Facts) {
+    let code = trace::read(document, facts);
+    settings::read(document, &code, facts);
+    dialect::run(DIALECTS, document, &code, facts);
+    numeric::read_exceptions(document, facts);
+    read_mentions(document, markers, facts);
+}
+
+/// Reads a config, a script or a notebook's sources: text that gives settings and holds no failure.
+pub fn context(document: &Document, markers: &[&str], facts: &mut Facts) {
+    let mut found = Facts::default();
+    let no_code = trace::Code::default();
+    settings::read(document, &no_code, &mut found);
+    dialect::run(&[nvidia_smi::DIALECTS, environment::DIALECTS], document, &no_code, &mut found);
+    facts.settings.append(&mut found.settings);
+    facts.commands.append(&mut found.commands);
+    facts.devices.append(&mut found.devices);
+    facts.versions.append(&mut found.versions);
+    read_mentions(document, markers, facts);
+}
+
+fn read_mentions(document: &Document, markers: &[&str], facts: &mut Facts) {
+    for (index, start) in literals::find_all(document.flat(), markers, 1) {
+        let span = document.span(start..start + markers[index].len());
+        facts.mentions.push(Located::new(markers[index].to_owned(), span));
+    }
+    for marker in markers.iter().filter(|marker| document.prefixes().contains(**marker)) {
+        facts.mentions.push(Located::new((*marker).to_owned(), document.span(0..0)));
+    }
+}
+
+#[cfg(test)]
+mod tests;

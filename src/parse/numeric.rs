@@ -1,0 +1,140 @@
+//! NaN and infinity: sampling, `torch.distributions`, loss scalers, NaN checks and half-precision casts.
+
+use super::Passage;
+use super::dialect::{Action, Dialect, on};
+use crate::clean::Document;
+use crate::facts::{BadValue, EventKind, Facts, Metric, Reading, Sign};
+
+pub const DIALECTS: &[Dialect] = &[
+    on(
+        &["probability tensor contains", "probabilities contain NaN", "encountering probability entry"],
+        Action::BadValue(|_| Some(BadValue::Probabilities)),
+    ),
+    on(
+        &["sum of probabilities <= 0", "not enough non-negative category"],
+        Action::BadValue(|_| Some(BadValue::NothingToSample)),
+    ),
+    on(&["MultinomialKernel.cu", "THCTensorRandom.cu"], Action::BadValue(multinomial_assert)),
+    on(&["input[0] != 0"], Action::BadValue(textless_assert)),
+    on(&["but found invalid values"], Action::BadValue(distribution)),
+    on(
+        &["has invalid values", "normal expects all elements of std", "normal_ expects std"],
+        Action::BadValue(|at| at.line_before().has("Error").then_some(BadValue::Parameter { all_nan: None })),
+    ),
+    on(&["at::Half without overflow", "c10::Half without overflow"], Action::BadValue(|_| Some(BadValue::HalfCast))),
+    on(
+        &["loss scale already at minimum", "Minimum loss scale reached"],
+        Action::BadValue(|_| Some(BadValue::ScaleFloor)),
+    ),
+    on(&["OVERFLOW!", "Gradient overflow.", "overflow detected"], Action::Read(skipped_step)),
+    on(
+        &[
+            "returned nan values in its",
+            "invalid value (nan) encountered in",
+            "invalid value (inf) encountered in",
+            "Tensor had NaN values",
+            "Tensor had Inf values",
+        ],
+        Action::BadValue(|_| Some(BadValue::Trapped)),
+    ),
+    on(
+        &["Input contains NaN", "Input X contains NaN", "Input y contains NaN"],
+        Action::BadValue(|_| Some(BadValue::Input)),
+    ),
+    on(
+        &[
+            "oss is nan",
+            "oss is NaN",
+            "oss is inf",
+            "oss became infinite or NaN",
+            "diverged with loss = NaN",
+            "NaN loss during training",
+            "Invalid loss, terminating",
+            "non-finite loss",
+        ],
+        Action::BadValue(|at| (!super::unknown::is_advice(at)).then_some(BadValue::Loss)),
+    ),
+    on(&["dtype=torch.float16", "T = __half", "c10::Half", "at::Half", "HalfTensor"], Action::Read(half_tensor)),
+    on(&["dtype=torch.bfloat16", "c10::BFloat16", "Using bfloat16 Automatic"], Action::Sign(Sign::Bfloat16Tensor)),
+    on(
+        &[
+            "16bit Automatic Mixed",
+            "16-bit Automatic Mixed",
+            "16bit native Automatic",
+            "native 16bit precision",
+            "Using cuda_amp half",
+            "mixed_float16",
+        ],
+        Action::Sign(Sign::Fp16Autocast),
+    ),
+];
+
+fn multinomial_assert(at: Passage<'_>) -> Option<BadValue> {
+    let assertion = at.following(320).after("Assertion")?.until("failed");
+    Some(if assertion.has_any(&["sum > ", "gt(sum"]) { BadValue::NothingToSample } else { BadValue::Probabilities })
+}
+
+/// On Windows every asynchronous assert prints this, so it needs a sampling frame beside it.
+fn textless_assert(at: Passage<'_>) -> Option<BadValue> {
+    const NEARBY: usize = 12 << 10;
+    let has_sampling = |text: Passage<'_>| text.has_any(&["multinomial", "sample", "generate"]);
+    (has_sampling(at.following(NEARBY)) || has_sampling(at.preceding(NEARBY))).then_some(BadValue::Probabilities)
+}
+
+/// The whole tensor is printed, not only its bad entries, and they may be among those elided.
+fn distribution(at: Passage<'_>) -> Option<BadValue> {
+    let values =
+        at.following(8 << 10).after("tensor(").map(|rest| rest.until("]]").until(")").until("device").until("grad_fn"));
+    let has_bad = values.is_some_and(|values| values.has_any(&["nan", "inf"]));
+    let has_finite = values.is_some_and(|values| values.text().contains(|letter: char| letter.is_ascii_digit()));
+    // A value outside a distribution's support, with no NaN in sight, is an ordinary bug.
+    if at.preceding(320).has("within the support") && !has_bad {
+        return None;
+    }
+    Some(BadValue::Parameter { all_nan: (has_bad || has_finite).then_some(!has_finite) })
+}
+
+/// A scaler's skipped step is normal. It shows that fp16 is in use, and where the scale now stands.
+fn skipped_step(at: Passage<'_>, facts: &mut Facts) {
+    let rest = at.following(140);
+    let scale = ["reducing to", "loss scale to"]
+        .into_iter()
+        .find_map(|label| rest.after(label)?.read(nom::number::complete::double));
+    if let Some(scale) = scale {
+        facts.readings.push(Reading {
+            metric: Metric::LossScale,
+            name: "loss scale".into(),
+            value: scale.value,
+            span: scale.span,
+        });
+    }
+    if rest.has("scale") {
+        facts.add_sign(Sign::Fp16Autocast, at.span());
+    }
+}
+
+fn half_tensor(at: Passage<'_>, facts: &mut Facts) {
+    if !super::unknown::is_advice(at) {
+        facts.add_sign(Sign::HalfTensor, at.span());
+    }
+}
+
+/// Takes any other exception that speaks of NaN as a numeric failure; projects word their own checks freely.
+pub fn read_exceptions(document: &Document, facts: &mut Facts) {
+    let source = document.span(0..0).source;
+    let known: fnv::FnvHashSet<u64> =
+        facts.events.iter().filter(|event| event.span.source == source).map(|event| event.span.line).collect();
+    for death in facts.deaths.iter().filter(|death| death.span.source == source && !death.is_echo) {
+        let message = Passage::new(document, death.span.start..death.span.end).line();
+        let words = message
+            .text()
+            .split(|letter: char| !letter.is_ascii_alphanumeric() && !matches!(letter, '-' | '_' | '/' | '\''));
+        let is_nan = |word: &&str| {
+            ["nan", "nans", "infs", "non-finite", "nan/inf", "inf/nan"].iter().any(|nan| nan.eq_ignore_ascii_case(word))
+        };
+        if let Some(word) = words.into_iter().find(is_nan).filter(|_| !known.contains(&death.span.line)) {
+            let value = if message.has_any(&["loss", "Loss"]) { BadValue::Loss } else { BadValue::Other };
+            facts.events.push(message.part(word).event(EventKind::BadValue(value)));
+        }
+    }
+}

@@ -1,0 +1,95 @@
+//! `nvidia-smi`: its table in every layout, and its CSV.
+
+use super::dialect::{Action, Dialect, on};
+use super::{Passage, figure};
+use crate::facts::{Bytes, Device, DeviceProcess, Facts};
+
+pub const DIALECTS: &[Dialect] = &[
+    on(&["MiB /"], Action::Read(device_rows)),
+    on(&["Processes:"], Action::Read(process_table)),
+    on(&["memory.total [MiB]"], Action::Read(csv)),
+];
+
+/// A device takes two rows: its index and name, then its memory and load. Widths vary by driver.
+fn device_rows(at: Passage<'_>, facts: &mut Facts) {
+    let line = at.line();
+    let cells: Vec<_> = line.text().split('|').map(|cell| line.part(cell.trim())).collect();
+    let Some(memory) = cells.iter().position(|cell| cell.has("MiB /")).filter(|&index| index >= 2) else { return };
+    let (Some(used), Some(total)) = (cells[memory].size(), cells[memory].size_after("/")) else { return };
+    let heading = at.previous_line().text().split('|').nth(1).unwrap_or_default();
+    let words: Vec<_> = heading.split_whitespace().collect();
+    let (index, name) = match &words[..] {
+        [index, name @ .., _mode] => (index.parse().ok(), name.join(" ")),
+        _ => (None, String::new()),
+    };
+    facts.devices.push(Device {
+        span: Some(cells[memory].span()),
+        index,
+        name,
+        total: Some(total.value),
+        used: Some(used.value),
+        busy_percent: cells.get(memory + 1).and_then(|cell| cell.count()).map(|percent| percent.value),
+        processes: None,
+    });
+}
+
+fn process_table(at: Passage<'_>, facts: &mut Facts) {
+    let rows = at.next_lines().take_while(|row| row.text().trim_start().starts_with('|'));
+    let processes: Vec<_> = rows.filter_map(process_row).collect();
+    let here = at.span();
+    // The devices of this table are the last ones above it, back to where their indexes start again.
+    let above = facts.devices.iter_mut().rev().filter(|device| device.span.is_some_and(|span| here.follows(span)));
+    for device in above.take_while(|device| device.processes.is_none()) {
+        let own = processes.iter().filter(|(index, _)| device.index.is_none_or(|own| own == *index));
+        device.processes = Some(own.map(|(_, process)| process.clone()).collect());
+    }
+}
+
+/// `| 0 [N/A N/A] 17009 G python 1382MiB |`
+fn process_row(row: Passage<'_>) -> Option<(u64, DeviceProcess)> {
+    let words: Vec<_> = row.text().trim().trim_matches('|').split_whitespace().collect();
+    let kind = words.iter().position(|word| matches!(*word, "C" | "G" | "C+G" | "M" | "M+C"))?;
+    let (memory, name) = words[kind + 1..].split_last()?;
+    let process = DeviceProcess {
+        span: Some(row.part(words[kind]).span()),
+        pid: words[..kind].last()?.parse().ok()?,
+        computes: words[kind] != "G",
+        name: name.join(" "),
+        used: figure::read_size(memory),
+    };
+    Some((words.first()?.parse().ok()?, process))
+}
+
+fn csv(at: Passage<'_>, facts: &mut Facts) {
+    let header = at.line().text();
+    let devices =
+        at.next_lines().map_while(|row| Some(Device { span: Some(row.span()), ..csv_row(header, row.text())? }));
+    facts.devices.extend(devices);
+}
+
+/// Reads the output of `nvidia-smi --query-gpu=... --format=csv`.
+pub fn devices_from_query(output: &str) -> Vec<Device> {
+    let mut lines = output.lines();
+    let header = lines.next().unwrap_or_default();
+    lines.filter_map(|row| csv_row(header, row)).collect()
+}
+
+fn csv_row(header: &str, row: &str) -> Option<Device> {
+    let cell = |name: &str| {
+        header
+            .split(',')
+            .zip(row.split(','))
+            .find(|(title, _)| title.trim().starts_with(name))
+            .map(|(_, cell)| cell.trim())
+    };
+    let number = |name| figure::count(cell(name)?).ok().map(|(_, number)| number);
+    let mebibytes = |name| number(name).map(|count| Bytes(count.saturating_mul(1 << 20)));
+    Some(Device {
+        index: number("index"),
+        name: cell("name").unwrap_or_default().to_owned(),
+        total: Some(mebibytes("memory.total")?),
+        used: mebibytes("memory.used"),
+        busy_percent: number("utilization.gpu"),
+        ..Device::default()
+    })
+}

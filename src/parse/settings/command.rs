@@ -1,0 +1,222 @@
+//! Command lines: typed at a prompt, echoed by a script, or quoted in a `CalledProcessError`.
+
+use std::ops::Range;
+
+use crate::clean::{Document, Line};
+use crate::facts::{Command, Facts, Setting, Shell, Sign, Style, Value};
+
+const PROGRAMS: [&str; 27] = [
+    "torchrun",
+    "accelerate",
+    "deepspeed",
+    "julia",
+    "vllm",
+    "srun",
+    "sbatch",
+    "mpirun",
+    "swift",
+    "yolo",
+    "docker",
+    "uv",
+    "pytest",
+    "jupyter",
+    "tune",
+    "litgpt",
+    "sheeprl",
+    "trl",
+    "llamafactory-cli",
+    "fairseq-train",
+    "fairseq-hydra-train",
+    "llama-server",
+    "llama-cli",
+    "text-generation-launcher",
+    "colabfold_batch",
+    "axolotl",
+    "qsub",
+];
+const MAX_COMMAND: usize = 32 << 10;
+
+/// If a command starts on this line, records it and gives the offset at which it ends.
+pub fn read(document: &Document, line: Line<'_>, facts: &mut Facts) -> Option<usize> {
+    let (mut command, range) = quoted_in_error(line).or_else(|| typed(document, line, facts))?;
+    let text = &document.flat()[range.clone()];
+    let locate =
+        |word: &str| text.find(word).map_or(range.clone(), |at| range.start + at..range.start + at + word.len());
+    for mut setting in settings_of_command(&command) {
+        setting.span = Some(document.span(locate(&setting.name)));
+        facts.settings.push(setting);
+    }
+
+    command.span = Some(document.span(range.clone()));
+    if !command.argv.is_empty() {
+        facts.commands.push(command);
+    }
+    Some(range.end)
+}
+
+/// `Command '['python', 'train.py']' returned ...`, and Hydra's `with overrides: ['a=1']`.
+fn quoted_in_error(line: Line<'_>) -> Option<(Command, Range<usize>)> {
+    let bracket = memchr::memchr_iter(b'[', line.text.as_bytes())
+        .find(|&at| line.text[..at].ends_with("Command '") || line.text[..at].ends_with("overrides: "))?;
+    let list = &line.text[bracket..];
+    let list = &list[..list.find("']").map_or(list.len(), |end| end + 2)];
+    let words = list.split('\'').skip(1).step_by(2).map(str::to_owned);
+    let is_overrides = line.text[..bracket].ends_with(' ');
+    let argv = is_overrides.then(String::new).into_iter().chain(words).collect();
+    // A launcher's command for one rank is not the one that the user typed.
+    Some((Command { argv, is_inexact: true, ..Command::default() }, line.range_of(list)))
+}
+
+fn typed(document: &Document, line: Line<'_>, facts: &mut Facts) -> Option<(Command, Range<usize>)> {
+    let (text, shell, has_prompt) = after_prompt(line.text);
+    let first = text.split([' ', '\t']).next()?;
+    if !is_program(first) && !is_assignment(first) && first != "export" {
+        return None;
+    }
+    let start = line.range_of(text).start;
+    let last = document.lines_from(start).find(|line| !line.text.ends_with('\\') || line.offset > start + MAX_COMMAND);
+    let end = last.map_or(document.flat().len(), |line| line.range().end);
+    let command = split(&document.flat()[start..end], shell)?;
+    if has_prompt {
+        facts.add_sign(Sign::RunStart, document.span(line.offset..start));
+    }
+    Some((command, start..end))
+}
+
+/// The line after any prompt, the shell that the prompt belongs to, and whether there was one.
+fn after_prompt(line: &str) -> (&str, Shell, bool) {
+    const MAX_PROMPT: usize = 200;
+    let line = line.trim_start();
+    if let Some(rest) = line.strip_prefix('!') {
+        return (rest, Shell::Notebook, true);
+    }
+    let head = &line[..line.floor_char_boundary(MAX_PROMPT)];
+    let Some(at) = memchr::memchr3(b'$', b'#', b'>', head.as_bytes()) else {
+        return (line.strip_prefix("+ ").or(line.strip_prefix("% ")).unwrap_or(line), Shell::Posix, false);
+    };
+    let (prompt, rest) = (&line[..at], &line[at + 1..]);
+    match line.as_bytes()[at] {
+        b'>' if prompt.contains(":\\") && !prompt.contains("python ") => {
+            (rest.trim_start(), if prompt.contains("PS ") { Shell::Power } else { Shell::Cmd }, true)
+        }
+        b'$' if rest.starts_with(' ') && (prompt.is_empty() || prompt.contains('@') || prompt.ends_with(") ")) => {
+            (rest.trim_start(), Shell::Posix, true)
+        }
+        b'#' if rest.starts_with(' ') && prompt.contains('@') => (rest.trim_start(), Shell::Posix, true),
+        _ => (line.strip_prefix("+ ").unwrap_or(line), Shell::Posix, false),
+    }
+}
+
+fn is_program(word: &str) -> bool {
+    let name = word.rsplit(['/', '\\']).next().unwrap_or(word).trim_end_matches(".exe");
+    let is_python = name
+        .strip_prefix("python")
+        .is_some_and(|version| version.bytes().all(|byte| matches!(byte, b'0'..=b'9' | b'.')));
+    is_python || PROGRAMS.contains(&name)
+}
+
+fn is_assignment(word: &str) -> bool {
+    word.split_once('=').is_some_and(|(name, _)| {
+        name.starts_with(|first: char| first.is_ascii_uppercase())
+            && name.bytes().all(|byte| matches!(byte, b'A'..=b'Z' | b'0'..=b'9' | b'_'))
+    })
+}
+
+fn split(text: &str, shell: Shell) -> Option<Command> {
+    let text = text.replace("\\ ", " ");
+    let exact = match shell {
+        Shell::Cmd | Shell::Power => shlex::split(&text.replace('\\', "\\\\")),
+        Shell::Posix | Shell::Notebook => shlex::split(&text),
+    };
+    let mut command = Command {
+        shell,
+        is_inexact: exact.is_none() || text.contains(['$', '`', '*', '~', '…']),
+        ..Command::default()
+    };
+    let mut words =
+        exact.unwrap_or_else(|| text.split_whitespace().map(str::to_owned).collect()).into_iter().peekable();
+    while let Some(word) = words.next_if(|word| word == "export" || is_assignment(word)) {
+        command.env.extend(
+            word.trim_end_matches(';').split_once('=').map(|(name, value)| (name.to_owned(), value.to_owned())),
+        );
+    }
+    let ends_command = |word: &String| word.starts_with(['|', '>', '<', '&', ';']) || word.starts_with("2>");
+    command.argv = words.take_while(|word| !ends_command(word)).collect();
+    let [program, first, ..] = &command.argv[..] else { return None };
+    // `python 3.11` and `accelerate 1.2.0` are rows of a package list, and `python is ...` is a sentence.
+    let is_python = program.contains("python");
+    if !is_program(program)
+        || first.starts_with(|letter: char| letter.is_ascii_digit() || matches!(letter, ':' | '='))
+        || (is_python && !first.contains(['.', '-']))
+    {
+        return None;
+    }
+    let is_bare = |word: &String| !word.starts_with('-') && !word.contains(['=', '/']) && !word.ends_with(".py");
+    let from_options =
+        command.argv.iter().position(|word| word.starts_with("--") || word.contains('=')).unwrap_or(command.argv.len());
+    // In a thread, a sentence can run on after the command.
+    command.is_inexact |= command.argv[from_options..]
+        .windows(2)
+        .any(|pair| !pair[0].starts_with('-') && is_bare(&pair[1]) && pair[1].starts_with(char::is_lowercase));
+    Some(command)
+}
+
+/// The flags, overrides and variables of a command. They have no span.
+pub fn settings_of_command(command: &Command) -> Vec<Setting> {
+    let setting = |name: &str, value: Value, style| Setting::new(name, value, style, None);
+    let mut settings: Vec<_> =
+        command.env.iter().map(|(name, value)| setting(name, Value::read(value), Style::Env)).collect();
+    let is_flag = |word: &str| word.trim_start_matches('-').starts_with(char::is_alphabetic) && word.starts_with('-');
+    // yacs takes trailing `SOLVER.IMS_PER_BATCH 8`.
+    let is_yacs_key = |word: &str| {
+        word.contains(['.', '_'])
+            && word.starts_with(|first: char| first.is_ascii_uppercase())
+            && word.split(['.', '_']).next().is_some_and(|part| part.bytes().all(|byte| byte.is_ascii_uppercase()))
+    };
+    let mut words = command.argv.iter().skip(1).peekable();
+    while let Some(word) = words.next() {
+        let pair = word.split_once('=').filter(|(name, _)| !name.is_empty() && !name.contains([' ', '/']));
+        settings.push(match pair {
+            Some((name, value)) if is_flag(name) => setting(name, Value::read(value), Style::Flag),
+            Some((name, value)) if is_assignment(word) && super::is_variable(name) => {
+                setting(name, Value::read(value), Style::Env)
+            }
+            Some((name, value)) => setting(name, Value::read(value), Style::Override),
+            None if is_flag(word) => {
+                let value = words.next_if(|next| {
+                    !is_flag(next) && !next.ends_with(".py") && (!next.contains('=') || next.contains(' '))
+                });
+                setting(word, value.map_or(Value::Bool(true), |value| Value::read(value)), Style::Flag)
+            }
+            None if is_yacs_key(word) => match words.next_if(|next| !is_flag(next)) {
+                Some(value) => setting(word, Value::read(value), Style::Override),
+                None => continue,
+            },
+            None => continue,
+        });
+    }
+    settings
+}
+
+/// The long flags that a script's source declares, with argparse, click, absl or ArgParse.jl.
+pub fn declared_flags(source: &str) -> Vec<String> {
+    let is_name = |letter: char| letter.is_ascii_alphanumeric() || matches!(letter, '_' | '-' | '.');
+
+    let mut flags = Vec::new();
+    let mut is_declaring = false;
+    for line in source.lines().filter(|line| !line.trim_start().starts_with('#')) {
+        let opens = ["add_argument(", "add_option(", ".option(", "Option("].iter().any(|call| line.contains(call));
+        if opens || is_declaring || source.contains("@add_arg_table") {
+            let quoted = line.split(['"', '\'']).skip(1).step_by(2);
+            flags.extend(
+                quoted
+                    .filter(|word| word.len() > 2 && word.starts_with("--") && word.chars().all(is_name))
+                    .map(str::to_owned),
+            );
+        }
+        is_declaring = opens && line.trim_end().ends_with('(');
+        let defined = line.split_once("DEFINE_").and_then(|(_, rest)| rest.split(['"', '\'']).nth(1));
+        flags.extend(defined.filter(|name| name.chars().all(is_name)).map(|name| format!("--{name}")));
+    }
+    flags
+}

@@ -1,0 +1,117 @@
+//! Names with values, wherever they are printed: as settings, as metrics and as marks of progress.
+
+mod command;
+mod outline;
+mod pairs;
+mod progress;
+mod readings;
+
+use fnv::FnvHashMap;
+
+pub use command::{declared_flags, settings_of_command};
+
+use super::Passage;
+use super::trace::Code;
+use crate::clean::{Document, Line};
+use crate::facts::{Facts, Setting, Style, Value};
+use outline::Outline;
+use pairs::{Pair, PairReader, Separator};
+
+/// The largest config dumps have a few thousand names.
+const MAX_NAMES: usize = 8192;
+/// Of a name whose value keeps changing, the first ones and the last are kept.
+const MAX_VALUES: usize = 12;
+const VARIABLE_PREFIXES: [&str; 9] =
+    ["PYTORCH_", "XLA_", "CUDA_", "TF_", "JULIA_", "OLLAMA_", "RAY_", "NCCL_", "SLURM_"];
+
+pub fn read(document: &Document, code: &Code, facts: &mut Facts) {
+    let mut reader = PairReader::default();
+    let mut outline = Outline::default();
+    let mut kept: FnvHashMap<String, Vec<Setting>> = FnvHashMap::default();
+    let mut pairs = Vec::new();
+    let mut command_end = 0;
+    for line in document.lines() {
+        if line.offset < command_end || code.is_foreign(line.offset) {
+            continue;
+        }
+        if let Some(end) = command::read(document, line, facts) {
+            command_end = end;
+            continue;
+        }
+        pairs.clear();
+        reader.read(line.text, &mut pairs);
+        let section = outline.read(line.text);
+        let has_loss = readings::read(document, line, &pairs, facts);
+        let is_progress = progress::read(document, line, &pairs, has_loss, facts);
+        for (index, pair) in pairs.iter().enumerate() {
+            let is_rate = matches!(pair.name, "lr" | "learning_rate");
+            if is_rate || !(is_progress || pair.separator == Separator::Space) {
+                let section = section.filter(|_| index == 0 && pair.path.is_empty() && pair.owner.is_none());
+                keep(&mut kept, document, line, pair, section, is_progress);
+            }
+        }
+    }
+    facts.settings.extend(kept.into_values().flatten());
+}
+
+fn keep(
+    kept: &mut FnvHashMap<String, Vec<Setting>>,
+    document: &Document,
+    line: Line<'_>,
+    pair: &Pair<'_>,
+    section: Option<&str>,
+    is_progress: bool,
+) {
+    let style = if is_progress { Style::Phrase } else { style(pair) };
+    let written = if style == Style::Phrase { pair.phrase } else { pair.name };
+    let name = match section.unwrap_or(&pair.path) {
+        path if path.is_empty() || !matches!(style, Style::Config | Style::Keyword) => written.to_owned(),
+        path => format!("{path}.{written}"),
+    };
+    let value = if pair.separator == Separator::Switch { Value::Bool(true) } else { Value::read(pair.value) };
+    let known = kept.get(&name);
+    let is_repeat =
+        known.and_then(|values| values.last()).is_some_and(|last| last.value == value && last.style == style);
+    if is_repeat || (known.is_none() && kept.len() >= MAX_NAMES) {
+        return;
+    }
+    let range = line.range_of(written).start..line.range_of(pair.value).end;
+    if is_recommended(Passage::new(document, range.clone())) {
+        return;
+    }
+    let setting = Setting {
+        owner: pair.owner.map(str::to_owned),
+        ..Setting::new(&name, value, style, Some(document.span(range)))
+    };
+    let values = kept.entry(name).or_default();
+    values.truncate(MAX_VALUES - 1);
+    values.push(setting);
+}
+
+fn style(pair: &Pair<'_>) -> Style {
+    let is_plain_word = pair.name.bytes().all(|byte| byte.is_ascii_alphabetic());
+    let is_capitalised = pair.name.starts_with(char::is_uppercase) && pair.name.contains(char::is_lowercase);
+    match pair.owner {
+        _ if pair.name.starts_with("--") => Style::Flag,
+        _ if is_variable(pair.name) => Style::Env,
+        Some("Namespace") => Style::Parsed,
+        Some(_) if pair.separator == Separator::Equals => Style::Keyword,
+        _ if (is_plain_word && pair.phrase != pair.name) || (is_capitalised && !pair.name.contains('.')) => {
+            Style::Phrase
+        }
+        _ if pair.separator == Separator::Space => Style::Phrase,
+        _ => Style::Config,
+    }
+}
+
+pub fn is_variable(name: &str) -> bool {
+    VARIABLE_PREFIXES.iter().any(|prefix| name.starts_with(prefix))
+}
+
+/// Whether a message only recommends this setting, as PyTorch's does whatever the figures are.
+fn is_recommended(at: Passage<'_>) -> bool {
+    const ADVICE: [&str; 9] =
+        ["try ", "Try ", "setting ", "Use ", "Set ", " set ", "passing ", "consider ", "Consider "];
+    let before = at.preceding(28);
+    before.has_any(&ADVICE) && at.line_before().text().trim() != "set" && !at.line_before().has("Setting ")
+}

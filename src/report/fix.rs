@@ -1,0 +1,137 @@
+use std::fmt;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+/// One thing to try.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
+pub struct Fix {
+    /// What to do, in a few words.
+    pub summary: String,
+    /// At most three, to be made together; none if the fix is an action.
+    pub changes: Vec<Change>,
+    /// The line to paste.
+    pub apply: String,
+    /// Where the values come from.
+    pub basis: Basis,
+    /// What it does to the job's results.
+    pub effect: Effect,
+    /// How the value was reached, in one line.
+    #[serde(default)]
+    pub arithmetic: Option<String>,
+    /// The job's whole command with the changes made, where the log shows that command.
+    #[serde(default)]
+    pub command: Option<String>,
+    /// Conditions and follow-up steps.
+    #[serde(default)]
+    pub notes: Vec<String>,
+}
+
+/// A new value for one parameter.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
+pub struct Change {
+    /// The name, as the user's framework spells it.
+    pub parameter: String,
+    /// Where it is set.
+    pub kind: ChangeKind,
+    /// The value that the job ran with, where it is known.
+    pub current: Option<Scalar>,
+    /// How `current` is known.
+    pub current_source: Option<CurrentSource>,
+    /// The value to set; absent where only a ratio is known, or where the change is a line of code.
+    pub proposed: Option<Scalar>,
+    /// What to multiply the current value by, where only that is known.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub factor: Option<f64>,
+}
+
+/// A parameter's value.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(untagged)]
+#[non_exhaustive]
+pub enum Scalar {
+    /// True or false.
+    Bool(bool),
+    /// A whole number.
+    Integer(i64),
+    /// Any other number.
+    Float(f64),
+    /// Anything else.
+    Text(String),
+}
+
+impl fmt::Display for Scalar {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Bool(flag) => write!(f, "{flag}"),
+            Self::Integer(integer) => write!(f, "{integer}"),
+            Self::Float(float) => write!(f, "{float:?}"),
+            Self::Text(text) => f.write_str(text),
+        }
+    }
+}
+
+/// Where a parameter is set.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema, strum::Display)]
+#[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case")]
+#[non_exhaustive]
+pub enum ChangeKind {
+    /// `--name value` on the command line.
+    Flag,
+    /// `name=value` on the command line, as Hydra takes it.
+    Override,
+    /// An environment variable.
+    Env,
+    /// A key in a config file.
+    Config,
+    /// A keyword argument in the job's code.
+    Keyword,
+    /// Any other change to the job's code.
+    Code,
+}
+
+/// How a parameter's current value is known.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum CurrentSource {
+    /// The log prints it, or a shape in the log shows it.
+    Log,
+    /// The user gave it.
+    User,
+    /// It is the framework's default, and so only assumed.
+    Default,
+}
+
+/// Where a fix's values come from.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema, strum::Display)]
+#[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case")]
+#[non_exhaustive]
+pub enum Basis {
+    /// The log's figures.
+    Computed,
+    /// A rule of thumb.
+    Estimated,
+    /// A known good value.
+    Default,
+}
+
+/// What a fix does to a job's results, from least to most.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema, strum::Display)]
+#[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case")]
+#[non_exhaustive]
+pub enum Effect {
+    /// The same results.
+    None,
+    /// The same results, later.
+    Slower,
+    /// Rounding differs.
+    Numerics,
+    /// It is another experiment.
+    Experiment,
+}

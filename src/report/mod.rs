@@ -1,0 +1,159 @@
+//! The report: the public, versioned model that every format renders.
+//!
+//! Fields are only ever added. A reader should ignore those that it does not know.
+
+mod cause;
+mod finding;
+mod fix;
+mod run;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+pub use cause::Cause;
+pub use finding::{Buffer, Confidence, Evidence, Finding, Highlight, Location, Memory, MemorySpace, Severity, Trend};
+pub use fix::{Basis, Change, ChangeKind, CurrentSource, Effect, Fix, Scalar};
+pub use run::{Attempt, MemorySample};
+
+/// What oomdoc made of one job.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
+pub struct Report {
+    /// The version of this layout. It changes only if a field changes its meaning.
+    pub schema_version: u32,
+    /// The job's name, under `oomdoc triage`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub job: Option<String>,
+    /// How the job ended.
+    pub outcome: Outcome,
+    /// One for each distinct failure, the one that ended the job first.
+    pub findings: Vec<Finding>,
+    /// The error that the job died of, when that is neither memory nor numbers.
+    pub other_failure: Option<OtherFailure>,
+    /// What the job ran on.
+    pub environment: Environment,
+    /// Remarks about the input: that it was clipped, cut off or empty.
+    pub notices: Vec<String>,
+    /// What to record or pass, for a log with no finding.
+    pub next_step: Option<String>,
+    /// The largest buffers of XLA dump files that were given without a crash.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub buffers: Vec<Buffer>,
+    /// Each run of the command, under `oomdoc run`.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub attempts: Vec<Attempt>,
+}
+
+impl Report {
+    pub(crate) const SCHEMA_VERSION: u32 = 1;
+
+    /// Sets `outcome` from the findings and the other failure.
+    pub(crate) fn settle_outcome(&mut self) {
+        self.outcome = if self.findings.iter().any(|finding| finding.severity == Severity::Error) {
+            Outcome::Diagnosed
+        } else if self.other_failure.is_some() {
+            Outcome::OtherFailure
+        } else {
+            Outcome::NoFailure
+        };
+    }
+}
+
+impl Default for Report {
+    fn default() -> Self {
+        Self {
+            schema_version: Self::SCHEMA_VERSION,
+            job: None,
+            outcome: Outcome::NoFailure,
+            findings: Vec::new(),
+            other_failure: None,
+            environment: Environment::default(),
+            notices: Vec::new(),
+            next_step: None,
+            buffers: Vec::new(),
+            attempts: Vec::new(),
+        }
+    }
+}
+
+/// How a job ended.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum Outcome {
+    /// The log shows no failure. There may be warnings or notes.
+    NoFailure,
+    /// A memory or numeric failure was diagnosed.
+    Diagnosed,
+    /// The job died of something else.
+    OtherFailure,
+}
+
+/// An error that is not oomdoc's to explain.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
+pub struct OtherFailure {
+    /// The name of the log.
+    pub source: String,
+    /// The line in that log, from 1; 0 if the job printed nothing.
+    pub line: u64,
+    /// In a notebook, the cell whose output `line` counts in, from 1.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cell: Option<u64>,
+    /// The error, quoted.
+    pub text: String,
+    /// The same for the same error in another run.
+    #[serde(default)]
+    pub fingerprint: String,
+    /// The innermost frame of the user's own code.
+    #[serde(default)]
+    pub location: Option<Location>,
+}
+
+/// The software, hardware and settings that were recognised.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
+pub struct Environment {
+    /// From the application down to the runtime.
+    pub frameworks: Vec<Framework>,
+    /// The accelerators.
+    pub devices: Vec<Device>,
+    /// The settings that bear on memory and numbers.
+    #[serde(default)]
+    pub settings: Vec<Setting>,
+    /// The highest memory figure that the job printed of itself.
+    #[serde(default)]
+    pub logged_peak_bytes: Option<u64>,
+}
+
+/// A framework, server or scheduler.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
+pub struct Framework {
+    /// Its id in the catalog.
+    pub name: String,
+    /// Its version, where the log prints it.
+    pub version: Option<String>,
+}
+
+/// An accelerator.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
+pub struct Device {
+    /// As the log prints it, which may be cut short.
+    pub name: String,
+    /// Its memory, where the log prints it or the name implies it.
+    pub total_bytes: Option<u64>,
+}
+
+/// A setting that the job ran with.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
+pub struct Setting {
+    /// What it controls, such as `batch-size` or `precision`.
+    pub role: String,
+    /// As the log spells it.
+    pub name: String,
+    /// Its value.
+    pub value: Scalar,
+}

@@ -1,0 +1,194 @@
+//! The policy for a large log: which blocks stay in memory.
+//!
+//! They are the head (settings), the tail (the end), the first showing of each distinct message, the last
+//! showing of each stem, and evenly spaced samples (trends).
+
+use std::collections::{BTreeMap, VecDeque};
+use std::sync::Arc;
+
+use fnv::FnvHashMap;
+
+use super::BLOCK;
+use super::search::{Hit, Searched, Stems};
+
+const HEAD_BLOCKS: u64 = 8;
+const TAIL_BLOCKS: usize = 16;
+/// So that one chatty stem cannot use up `MAX_MESSAGES`.
+const MAX_MESSAGES_PER_STEM: usize = 8;
+const MAX_MESSAGES: usize = 96;
+const MAX_SAMPLES: usize = 128;
+const SAMPLE_LENGTH: usize = 2 << 10;
+
+/// What is left of a stream.
+#[derive(Debug, Default, PartialEq)]
+pub struct Kept {
+    pub windows: Vec<Window>,
+    pub total_bytes: u64,
+    /// For a message first seen on this line, how often the whole stream shows it.
+    pub repeats: BTreeMap<u64, u64>,
+}
+
+/// An unbroken stretch of the stream.
+#[derive(Debug, PartialEq)]
+pub struct Window {
+    pub first_line: u64,
+    pub bytes: Vec<u8>,
+    /// Text was dropped just before or just after it, so its first or last line may be partial.
+    pub cut_before: bool,
+    pub cut_after: bool,
+}
+
+impl Kept {
+    pub fn whole(bytes: Vec<u8>) -> Self {
+        let total_bytes = bytes.len() as u64;
+        let window = Window { first_line: 1, bytes, cut_before: false, cut_after: false };
+        Self { windows: vec![window], total_bytes, repeats: BTreeMap::new() }
+    }
+
+    pub fn kept_bytes(&self) -> u64 {
+        self.windows.iter().map(|window| window.bytes.len() as u64).sum()
+    }
+}
+
+struct Block {
+    index: u64,
+    first_line: u64,
+    bytes: Vec<u8>,
+}
+
+struct Message {
+    first_line: u64,
+    count: u64,
+}
+
+pub struct Keeper {
+    stems: &'static Stems,
+    next_index: u64,
+    next_line: u64,
+    total_bytes: u64,
+    tail: VecDeque<Arc<Block>>,
+    /// The head, and the neighbourhood of each distinct message.
+    pinned: Vec<Arc<Block>>,
+    /// Blocks before this one are pinned as they come.
+    pin_until: u64,
+    messages: FnvHashMap<u64, Message>,
+    by_stem: Vec<StemRecord>,
+    samples: Vec<Arc<Block>>,
+    sample_stride: u64,
+}
+
+#[derive(Default)]
+struct StemRecord {
+    messages: usize,
+    /// The block of the last hit, and its neighbours.
+    last_seen: Vec<Arc<Block>>,
+    last_index: Option<u64>,
+}
+
+impl Keeper {
+    pub fn new(stems: &'static Stems) -> Self {
+        Self {
+            stems,
+            next_index: 0,
+            next_line: 1,
+            total_bytes: 0,
+            tail: VecDeque::new(),
+            pinned: Vec::new(),
+            pin_until: HEAD_BLOCKS,
+            messages: FnvHashMap::default(),
+            by_stem: stems.literals().iter().map(|_| StemRecord::default()).collect(),
+            samples: Vec::new(),
+            sample_stride: 1,
+        }
+    }
+
+    pub fn push(&mut self, searched: Searched) {
+        let block = Arc::new(Block { index: self.next_index, first_line: self.next_line, bytes: searched.bytes });
+        self.next_index += 1;
+        self.next_line += searched.newlines;
+        self.total_bytes += block.bytes.len() as u64;
+
+        for record in &mut self.by_stem {
+            if record.last_index.is_some_and(|index| index + 1 == block.index) {
+                record.last_seen.push(block.clone());
+            }
+        }
+        let across = self.tail.back().map(|previous| self.stems.search_seam(&previous.bytes, &block.bytes));
+        for hit in across.iter().flatten().chain(&searched.hits) {
+            self.record(hit, &block);
+        }
+        if block.index < self.pin_until {
+            self.pinned.push(block.clone());
+        }
+        self.sample(&block);
+        if self.tail.len() == TAIL_BLOCKS {
+            self.tail.pop_front();
+        }
+        self.tail.push_back(block);
+    }
+
+    fn record(&mut self, hit: &Hit, block: &Arc<Block>) {
+        let record = &mut self.by_stem[hit.stem];
+        if record.last_index != Some(block.index) {
+            record.last_index = Some(block.index);
+            record.last_seen.clear();
+            record.last_seen.extend(self.tail.back().into_iter().chain([block]).cloned());
+        }
+        if let Some(message) = self.messages.get_mut(&hit.message) {
+            message.count += hit.count;
+        } else if record.messages < MAX_MESSAGES_PER_STEM && self.messages.len() < MAX_MESSAGES {
+            record.messages += 1;
+            let lines_before = memchr::memchr_iter(b'\n', &block.bytes[..hit.first_offset]).count() as u64;
+            self.messages
+                .insert(hit.message, Message { first_line: block.first_line + lines_before, count: hit.count });
+            self.pinned.extend(self.tail.back().cloned());
+            self.pin_until = self.pin_until.max(block.index + 2);
+        }
+    }
+
+    /// Keeps the start of every n-th block, and doubles n whenever there are too many.
+    fn sample(&mut self, block: &Block) {
+        if block.index.is_multiple_of(self.sample_stride) {
+            let bytes = block.bytes[..block.bytes.len().min(SAMPLE_LENGTH)].to_vec();
+            self.samples.push(Arc::new(Block { bytes, ..*block }));
+        }
+        if self.samples.len() > MAX_SAMPLES {
+            self.sample_stride *= 2;
+            self.samples.retain(|sample| sample.index.is_multiple_of(self.sample_stride));
+        }
+    }
+
+    pub fn finish(self) -> Kept {
+        let last_seen = self.by_stem.into_iter().flat_map(|record| record.last_seen);
+        // Samples go first, so that a whole block replaces its own sample.
+        let all = self.samples.into_iter().chain(self.pinned).chain(last_seen).chain(self.tail);
+        let mut blocks = BTreeMap::new();
+        all.for_each(|block| drop(blocks.insert(block.index, block)));
+
+        let mut windows: Vec<Window> = Vec::new();
+        let mut end = 0;
+        for block in blocks.into_values() {
+            let start = block.index * BLOCK as u64;
+            match windows.last_mut() {
+                Some(window) if start == end => window.bytes.extend_from_slice(&block.bytes),
+                _ => windows.push(Window {
+                    first_line: block.first_line,
+                    bytes: block.bytes.clone(),
+                    cut_before: start > 0,
+                    cut_after: true,
+                }),
+            }
+            end = start + block.bytes.len() as u64;
+        }
+        if let Some(last) = windows.last_mut() {
+            last.cut_after = false;
+        }
+        let mut repeats = BTreeMap::new();
+        for message in self.messages.into_values() {
+            // One line can hold a stem of a rare message and a stem that many messages share.
+            let count = repeats.entry(message.first_line).or_insert(message.count);
+            *count = message.count.min(*count);
+        }
+        Kept { windows, total_bytes: self.total_bytes, repeats }
+    }
+}

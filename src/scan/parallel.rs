@@ -1,0 +1,88 @@
+//! Reading and searching on two threads: while one reads its batch, the other searches its own.
+
+use std::io::{self, Read};
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use super::BLOCK;
+use super::keep::Keeper;
+use super::search::{Searched, Stems};
+
+/// Small enough to stay in a core's cache between being read and being searched.
+const BLOCKS_PER_BATCH: usize = 16;
+
+struct Source<R> {
+    stream: R,
+    next_batch: u64,
+    /// `Some` once the stream has ended.
+    outcome: Option<io::Result<()>>,
+}
+
+struct Sink<'a> {
+    keeper: &'a mut Keeper,
+    next_batch: u64,
+    /// Batches that were searched before an earlier one.
+    early: Vec<(u64, Vec<Searched>)>,
+}
+
+pub fn read(stream: impl Read + Send, stems: &Stems, keeper: &mut Keeper) -> io::Result<()> {
+    let source = Mutex::new(Source { stream, next_batch: 0, outcome: None });
+    let sink = Mutex::new(Sink { keeper, next_batch: 0, early: Vec::new() });
+    let work = || {
+        loop {
+            let mut blocks = vec![vec![0; BLOCK]; BLOCKS_PER_BATCH];
+            let Some(batch) = lock(&source).fill(&mut blocks) else { return };
+            let searched = blocks.into_iter().map(|block| stems.search(block)).collect();
+            while !lock(&sink).has_room_for(batch) {
+                std::thread::yield_now();
+            }
+            lock(&sink).accept(batch, searched);
+        }
+    };
+    std::thread::scope(|scope| {
+        // Where no thread can be had, as under a tight process limit, this one does it all.
+        let _helper = std::thread::Builder::new().spawn_scoped(scope, work);
+        work();
+    });
+    lock(&source).outcome.take().unwrap_or(Ok(()))
+}
+
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+impl<R: Read> Source<R> {
+    /// Fills the blocks, drops those that the stream's end left empty, and gives the batch's number.
+    fn fill(&mut self, blocks: &mut Vec<Vec<u8>>) -> Option<u64> {
+        blocks.retain_mut(|block| {
+            let mut filled = 0;
+            while filled < BLOCK && self.outcome.is_none() {
+                match self.stream.read(&mut block[filled..]) {
+                    Ok(0) => self.outcome = Some(Ok(())),
+                    Ok(length) => filled += length,
+                    Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
+                    Err(error) => self.outcome = Some(Err(error)),
+                }
+            }
+            block.truncate(filled);
+            filled > 0
+        });
+        self.next_batch += 1;
+        (!blocks.is_empty()).then_some(self.next_batch - 1)
+    }
+}
+
+impl Sink<'_> {
+    /// Bounds memory when the scheduler holds one thread back and the other runs ahead.
+    fn has_room_for(&self, batch: u64) -> bool {
+        const MAX_LEAD: u64 = 16;
+        batch < self.next_batch + MAX_LEAD
+    }
+
+    fn accept(&mut self, batch: u64, blocks: Vec<Searched>) {
+        self.early.push((batch, blocks));
+        while let Some(position) = self.early.iter().position(|(batch, _)| *batch == self.next_batch) {
+            self.early.swap_remove(position).1.into_iter().for_each(|block| self.keeper.push(block));
+            self.next_batch += 1;
+        }
+    }
+}

@@ -1,0 +1,101 @@
+//! One vectorised search of a block for all stems.
+
+use std::hash::Hasher;
+use std::sync::OnceLock;
+
+use aho_corasick::{AhoCorasick, packed};
+use fnv::FnvHasher;
+
+/// How many bytes after a stem tell one message from another.
+const CONTEXT: usize = 32;
+
+/// The short literals whose neighbourhood is worth keeping.
+pub struct Stems {
+    literals: &'static [&'static str],
+    /// Built on first use, since most logs are small and never searched.
+    searcher: OnceLock<Option<Searcher>>,
+}
+
+enum Searcher {
+    Vectorised(packed::Searcher),
+    /// For processors without the vector instructions.
+    Automaton(AhoCorasick),
+}
+
+/// A block, and what the search found in it.
+pub struct Searched {
+    pub bytes: Vec<u8>,
+    pub newlines: u64,
+    /// One for each distinct message.
+    pub hits: Vec<Hit>,
+}
+
+pub struct Hit {
+    pub stem: usize,
+    /// The same for messages that differ only in their digits.
+    pub message: u64,
+    pub first_offset: usize,
+    pub count: u64,
+}
+
+impl Stems {
+    pub const fn new(literals: &'static [&'static str]) -> Self {
+        Self { literals, searcher: OnceLock::new() }
+    }
+
+    pub fn literals(&self) -> &'static [&'static str] {
+        self.literals
+    }
+
+    pub(super) fn search(&self, bytes: Vec<u8>) -> Searched {
+        let mut hits: Vec<Hit> = Vec::new();
+        self.for_each_match(&bytes, |stem, start, end| {
+            if end + CONTEXT > bytes.len() {
+                return;
+            }
+            let message = message_id(stem, &bytes[end..]);
+            match hits.iter_mut().find(|hit| hit.message == message) {
+                Some(hit) => hit.count += 1,
+                None => hits.push(Hit { stem, message, first_offset: start, count: 1 }),
+            }
+        });
+        Searched { newlines: memchr::memchr_iter(b'\n', &bytes).count() as u64, bytes, hits }
+    }
+
+    /// The stems that begin in `before` and whose context runs into `after`, which `search` leaves out.
+    pub(super) fn search_seam(&self, before: &[u8], after: &[u8]) -> Vec<Hit> {
+        let before = &before[before.len().saturating_sub(2 * CONTEXT)..];
+        let seam = [before, &after[..after.len().min(2 * CONTEXT)]].concat();
+        let mut hits = Vec::new();
+        self.for_each_match(&seam, |stem, start, end| {
+            if start < before.len() && end + CONTEXT > before.len() {
+                hits.push(Hit { stem, message: message_id(stem, &seam[end..]), first_offset: 0, count: 1 });
+            }
+        });
+        hits
+    }
+
+    fn for_each_match(&self, bytes: &[u8], mut visit: impl FnMut(usize, usize, usize)) {
+        let visit = |found: aho_corasick::Match| visit(found.pattern().as_usize(), found.start(), found.end());
+        match self.searcher.get_or_init(|| self.build()) {
+            Some(Searcher::Vectorised(searcher)) => searcher.find_iter(bytes).for_each(visit),
+            Some(Searcher::Automaton(searcher)) => searcher.find_iter(bytes).for_each(visit),
+            None => {}
+        }
+    }
+
+    fn build(&self) -> Option<Searcher> {
+        let vectorised = packed::Config::new().heuristic_pattern_limits(false).builder().extend(self.literals).build();
+        vectorised.map(Searcher::Vectorised).or_else(|| AhoCorasick::new(self.literals).ok().map(Searcher::Automaton))
+    }
+}
+
+fn message_id(stem: usize, after: &[u8]) -> u64 {
+    // Far fewer letters than bytes are hashed, so that numbers of different lengths give one id.
+    const LETTERS: usize = 12;
+    let mut hasher = FnvHasher::default();
+    hasher.write_usize(stem);
+    let rest_of_line = after.iter().take(CONTEXT).take_while(|&&byte| byte != b'\n' && byte != b'\r');
+    rest_of_line.filter(|byte| byte.is_ascii_alphabetic()).take(LETTERS).for_each(|&letter| hasher.write_u8(letter));
+    hasher.finish()
+}
