@@ -1,10 +1,54 @@
-//! Post-mortem analysis of crashed machine-learning jobs.
-#![allow(dead_code, unused_imports)]
+//! Post-mortem analysis of crashed machine-learning jobs: the likely cause, the evidence, and the parameter to
+//! change. It works offline, on the job's log alone.
+//!
+//! ```
+//! use oomdoc::report::{Cause, Confidence};
+//!
+//! let log = "RuntimeError: CUDA out of memory. Tried to allocate 5.27 GiB (GPU 0; 15.73 GiB total capacity; \
+//!            6.50 GiB already allocated; 1.47 GiB free; 12.69 GiB reserved in total by PyTorch)";
+//! let finding = &oomdoc::diagnose(log).findings[0];
+//!
+//! assert_eq!((finding.cause, finding.confidence), (Cause::Fragmentation, Confidence::High));
+//! assert_eq!(finding.fixes[0].apply, "export PYTORCH_CUDA_ALLOC_CONF=max_split_size_mb:512");
+//! ```
+//!
+//! [`Analyser`] takes [`Options`], streams, compressed files and a job's several logs. The [`report`] types
+//! serialise, with serde, to the JSON that the command prints.
 
+mod advice;
+mod analyser;
+mod assemble;
 mod catalog;
 mod clean;
+mod cli;
+mod compare;
 mod facts;
+mod incident;
 mod input;
+mod observed;
+mod options;
 mod parse;
+mod render;
 pub mod report;
+mod rules;
+mod run;
 mod scan;
+mod secrets;
+mod triage;
+
+pub use analyser::{Analyser, ReadError};
+pub use catalog::CatalogError;
+pub use options::Options;
+
+/// Diagnoses one job from the text of its log.
+pub fn diagnose(log: &str) -> report::Report {
+    let mut analyser = Analyser::new(Options::default());
+    analyser.feed("log", log.as_bytes());
+    analyser.finish()
+}
+
+/// The `oomdoc` command. It is here only so that the binary can reach it, and is no part of the library's API.
+#[doc(hidden)]
+pub fn cli_main() -> std::process::ExitCode {
+    cli::main()
+}

@@ -1,1 +1,5 @@
-fn main() {}
+//! The `oomdoc` command.
+
+fn main() -> std::process::ExitCode {
+    oomdoc::cli_main()
+}

@@ -143,9 +143,9 @@ pub struct Knob {
     /// It applies only in these phases.
     #[serde(default)]
     pub during: Vec<Activity>,
-    /// It applies only if a frame holds this text.
+    /// It applies only if a frame holds this text, or if this is one of the `recognise` words and the log holds it.
     pub only_with: Option<String>,
-    /// It applies only if no frame holds this text.
+    /// The opposite of `only_with`.
     pub unless: Option<String>,
     /// It applies only to a failure in this memory.
     pub space: Option<MemorySpace>,

@@ -2,6 +2,9 @@
 
 use serde::Deserialize;
 
+use strum::IntoEnumIterator;
+
+use crate::facts::normalise_name;
 use crate::report::Effect;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize, strum::EnumIter, strum::IntoStaticStr)]
@@ -83,6 +86,12 @@ impl Lever {
     /// Whether its new value comes from the catalog, and not from arithmetic.
     pub fn is_switch(self) -> bool {
         self as u8 >= Self::BufferLayout as u8
+    }
+
+    /// Whether a setting of this name is commonly a lever that only a number can move.
+    pub fn takes_number(name: &str) -> bool {
+        let key = normalise_name(name);
+        Self::iter().any(|lever| !lever.is_switch() && lever.common_names().contains(&key.as_str()))
     }
 
     /// What moving it is called, and what that does to a job's results.
@@ -247,23 +256,10 @@ impl Lever {
     /// Words that mark a like-named setting as another one: the evaluation batch, or the global batch.
     pub fn foreign_words(self) -> &'static [&'static str] {
         match self {
-            Self::BatchSize | Self::Environments => &[
-                "eval",
-                "val",
-                "valid",
-                "validation",
-                "test",
-                "predict",
-                "global",
-                "total",
-                "effective",
-                "max",
-                "grad",
-                "per_image",
-            ],
-            Self::BufferSize => {
-                &["shuffle", "min", "bucket", "total", "compute", "kv", "model", "output", "experience"]
+            Self::BatchSize | Self::Environments => {
+                &["eval", "val", "valid", "validation", "test", "predict", "global", "total", "effective"]
             }
+            Self::BufferSize => &["shuffle", "min", "bucket", "total", "compute", "kv", "model", "output"],
             Self::LearningRate => &["min", "end", "final", "warmup", "scale"],
             Self::SequenceLength => &["generation", "eval"],
             _ => &[],

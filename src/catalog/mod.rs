@@ -1,6 +1,6 @@
 //! What each framework calls each lever, and what each accelerator can do. Knows nothing of logs.
 //!
-//! The data is the TOML under `catalog/`; docs/frameworks.md describes its format.
+//! The data is the TOML under `catalog/`; docs/catalog.md describes its format.
 
 mod accelerator;
 mod file;
@@ -11,7 +11,7 @@ use std::sync::{LazyLock, OnceLock};
 
 pub use accelerator::Accelerator;
 pub use file::{CatalogError, read};
-pub use framework::{Framework, Knob, Layer, Syntax, Trait};
+pub use framework::{Framework, Knob, Layer, Phase, Syntax, Trait};
 pub use lever::Lever;
 
 /// A built-in file, with the words that `build.rs` took out of it so that it need not be parsed to be found.
@@ -66,6 +66,10 @@ impl Catalog {
                 || framework.packages.iter().any(|name| is_installed(name))
         });
         own.chain(built_in.filter(|framework| self.own.iter().all(|own| own.id != framework.id))).collect()
+    }
+
+    pub fn all(&self) -> Vec<&Framework> {
+        self.matching(|_| true, |_| true)
     }
 
     pub fn is_own(&self, framework: &Framework) -> bool {

@@ -46,6 +46,13 @@ impl Document {
         Self { source, text, flat, lines: Vec::new(), pieces: Vec::new(), prefixes }
     }
 
+    /// A document of text that needs no cleaning, so that offsets into `text` hold for it.
+    pub fn verbatim(source: usize, text: &str) -> Self {
+        let mut document = Self::new(source);
+        text.lines().zip(1..).for_each(|(line, number)| document.push(line, number, &[], None));
+        document
+    }
+
     pub(super) fn push(&mut self, text: &str, line: u64, joins: &[(usize, u64)], rank: Option<u32>) {
         let start = self.text.len();
         self.lines.push((start, rank));

@@ -115,8 +115,10 @@ pub enum Trouble {
     Capped,
     /// A library could not create its handle or communicator.
     LibraryStart,
-    /// A library error that exhaustion can cause, but other faults too.
-    LibraryFault,
+    /// A library error that exhaustion can cause, but other faults too. `at_start`: while creating its handle.
+    LibraryFault {
+        at_start: bool,
+    },
     Workspace,
     /// The small heap for allocations made inside a GPU kernel.
     KernelHeap,

@@ -25,6 +25,7 @@ pub enum Quantity {
     ArgumentsOverPool,
     /// Held by Julia's allocator, and unknown to its pool.
     LostByPool,
+    HostTotal,
     HostLimit,
     HostUsed,
     /// A count of the model's parameters.

@@ -3,8 +3,12 @@ use serde::Deserialize;
 /// A small clue that carries no figure.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Sign {
-    /// A program starts here.
-    RunStart,
+    /// The user starts a program here, at a prompt.
+    Prompt,
+    /// A line that a program prints once, as it starts. Buffering can put it after the crash.
+    StartBanner,
+    /// A kernel's assert or bad address, or a library of the wrong version: any library error may follow.
+    BrokenContext,
     /// A launcher runs several processes, so the same traceback can be printed many times.
     ManyProcesses,
     /// The job says that it goes on after a failure.
@@ -24,8 +28,6 @@ pub enum Sign {
     Simulator,
     /// A pool's attempt to take its share of the device was refused.
     PoolBackedOff,
-    /// The job samples with beams.
-    BeamSampling,
 }
 
 /// What a job was doing.
@@ -45,7 +47,7 @@ pub enum Activity {
     Backward,
     OptimizerStep,
     Evaluation,
-    /// Collecting an evaluation's outputs.
+    /// Joining many results into one array.
     Gathering,
     Inference,
     Generation,
@@ -80,7 +82,7 @@ impl Activity {
             Self::Forward => "in the forward pass",
             Self::Backward => "in the backward pass",
             Self::OptimizerStep => "in the optimizer step",
-            Self::Evaluation | Self::Gathering => "in evaluation",
+            Self::Evaluation => "in evaluation",
             Self::Inference => "in inference",
             Self::Generation | Self::BeamSearch => "while generating",
             Self::Rollout => "while collecting experience",
@@ -88,6 +90,7 @@ impl Activity {
             Self::WarmUp => "in warm-up",
             Self::GraphCapture => "while capturing CUDA graphs",
             Self::CacheUpdate
+            | Self::Gathering
             | Self::Attention
             | Self::Upsampling
             | Self::Expansion

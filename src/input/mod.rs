@@ -7,7 +7,7 @@ mod notebook;
 use std::io::{self, Cursor, Read};
 
 pub use compression::MAX_WINDOW;
-pub use notebook::{MAX_NOTEBOOK, Notebook};
+pub use notebook::{CellTexts, MAX_NOTEBOOK, Notebook};
 
 /// A stream that can be handed to another thread.
 pub type Stream<'a> = Box<dyn Read + Send + 'a>;

@@ -49,7 +49,17 @@ pub const DIALECTS: &[Dialect] = &[
     on(&["Running training", "Starting training", "Start training"], Action::Banner(Activity::Training)),
     on(&["Capturing CUDA graph", "Capture cuda graph"], Action::Banner(Activity::GraphCapture)),
     on(&["Unable to warmup model", "Warming up model"], Action::Banner(Activity::WarmUp)),
-    on(&["Namespace(", "test session starts"], Action::Sign(Sign::RunStart)),
+    on(&["Namespace(", "test session starts"], Action::Sign(Sign::StartBanner)),
+    on(
+        &[
+            "Assertion `",
+            "illegal memory access",
+            "Loaded runtime CuDNN",
+            "driver version is insufficient",
+            "no kernel image",
+        ],
+        Action::Sign(Sign::BrokenContext),
+    ),
     on(
         &[
             "ChildFailedError",
@@ -102,6 +112,5 @@ pub const DIALECTS: &[Dialect] = &[
         ],
         Action::Sign(Sign::Simulator),
     ),
-    on(&["beam_sample"], Action::Sign(Sign::BeamSampling)),
     on(&["Number of trainable parameters", "trainable params:"], Action::Count(Quantity::Parameters)),
 ];

@@ -70,8 +70,16 @@ fn library_allocation(at: Passage<'_>) -> Option<Shortage> {
 }
 
 fn library_fault(at: Passage<'_>) -> Option<Shortage> {
+    // XLA follows a failed handle with the state of the device.
+    let usage = at.following(240).after("Memory usage:");
+    let figures = Figures {
+        free: usage.and_then(|rest| rest.figure_before(" free")),
+        total: usage.and_then(|rest| rest.figure_before(" total")),
+        ..Figures::default()
+    };
+    let trouble = Trouble::LibraryFault { at_start: at.line().has_any(&["Create", "create"]) };
     // cuDNN's front end warns of each plan that it tries and drops.
-    (!at.line_before().has("Warning")).then(|| Shortage::device(Producer::Driver).because(Trouble::LibraryFault))
+    driver_trouble(trouble).map(|shortage| shortage.with(figures)).filter(|_| !at.line_before().has("Warning"))
 }
 
 fn nccl_allocation(at: Passage<'_>) -> Option<Shortage> {

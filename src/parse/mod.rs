@@ -26,7 +26,7 @@ mod xla;
 
 pub use figure::read_size;
 pub use nvidia_smi::devices_from_query;
-pub use settings::{declared_flags, settings_of_command};
+pub use settings::{declared_flags, is_memory_variable, is_variable, settings_of_command};
 pub use stems::STEMS;
 
 use crate::clean::Document;
@@ -61,6 +61,7 @@ pub fn log(document: &Document, markers: &[&str], facts: &mut Facts) {
     settings::read(document, &code, facts);
     dialect::run(DIALECTS, document, &code, facts);
     numeric::read_exceptions(document, facts);
+    facts.ends.extend(document.lines().rfind(|line| !line.text.is_empty()).map(|line| document.span(line.range())));
     read_mentions(document, markers, facts);
 }
 

@@ -130,11 +130,6 @@ impl<'a> Passage<'a> {
         self.find_all(label).next().map_or(self, |found| self.at(self.start..found.start))
     }
 
-    /// What stands between `open` and `close`, if both are there.
-    pub fn between(self, open: &'a str, close: &'a str) -> Option<Self> {
-        self.after(open).filter(|rest| rest.has(close)).map(|rest| rest.until(close))
-    }
-
     /// Reads the start of the passage, past any spaces and punctuation that part a label from its value.
     pub fn read<T>(self, parser: impl FnOnce(&'a str) -> figure::Parsed<'a, T>) -> Option<Located<T>> {
         let text = self.text().trim_start_matches([' ', '\t', ':', '=', '(', '*']);

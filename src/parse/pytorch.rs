@@ -2,7 +2,9 @@
 
 use super::Passage;
 use super::dialect::{Action, Dialect, on};
-use crate::facts::{Bytes, Facts, Figure, Figures, Located, Producer, Quantity, Shortage, Sign, Trouble};
+use crate::facts::{
+    Bytes, Facts, Figure, Figures, Located, Metric, Producer, Quantity, Reading, Shortage, Sign, Trouble,
+};
 
 pub const DIALECTS: &[Dialect] = &[
     on(&["Tried to allocate"], Action::Shortage(caching_allocator)),
@@ -159,6 +161,14 @@ fn memory_summary(at: Passage<'_>, facts: &mut Facts) {
     let current = |row| table.after(row).and_then(|cells| cells.after("|")?.size());
     let allocated = current("Allocated memory");
     facts.add_size(Quantity::PoolInUse, allocated);
+    let peak = table.after("Allocated memory").and_then(|cells| cells.after("|")?.after("|")?.size());
+    let reading = |peak: Located<Bytes>| Reading {
+        metric: Metric::Memory,
+        name: "peak usage".into(),
+        value: peak.value.0 as f64,
+        span: peak.span,
+    };
+    facts.readings.extend(peak.map(reading));
     let idle = current("GPU reserved memory").zip(allocated);
     facts.add_size(
         Quantity::PoolIdle,

@@ -58,6 +58,34 @@ pub struct Finding {
     pub notes: Vec<String>,
 }
 
+impl Finding {
+    /// A finding with nothing but its verdict.
+    pub(crate) fn bare(cause: Cause, severity: Severity, summary: String) -> Self {
+        Self {
+            cause,
+            severity,
+            confidence: Confidence::Low,
+            summary,
+            fingerprint: String::new(),
+            occurrences: 1,
+            memory: None,
+            evidence: Vec::new(),
+            fixes: Vec::new(),
+            will_not_help: Vec::new(),
+            alternatives: Vec::new(),
+            next_step: None,
+            framework: None,
+            phase: None,
+            step: None,
+            ranks: Vec::new(),
+            location: None,
+            buffers: Vec::new(),
+            trend: None,
+            notes: Vec::new(),
+        }
+    }
+}
+
 /// What a finding did to the job.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema, strum::Display)]
 #[serde(rename_all = "kebab-case")]

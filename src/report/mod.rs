@@ -3,6 +3,7 @@
 //! Fields are only ever added. A reader should ignore those that it does not know.
 
 mod cause;
+mod comparison;
 mod finding;
 mod fix;
 mod run;
@@ -11,6 +12,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 pub use cause::Cause;
+pub use comparison::{Comparison, Difference, Scaling};
 pub use finding::{Buffer, Confidence, Evidence, Finding, Highlight, Location, Memory, MemorySpace, Severity, Trend};
 pub use fix::{Basis, Change, ChangeKind, CurrentSource, Effect, Fix, Scalar};
 pub use run::{Attempt, MemorySample};
@@ -42,6 +44,9 @@ pub struct Report {
     /// Each run of the command, under `oomdoc run`.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub attempts: Vec<Attempt>,
+    /// What differs between two runs, under `oomdoc compare`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub comparison: Option<Comparison>,
 }
 
 impl Report {
@@ -72,6 +77,7 @@ impl Default for Report {
             next_step: None,
             buffers: Vec::new(),
             attempts: Vec::new(),
+            comparison: None,
         }
     }
 }

@@ -12,6 +12,9 @@ use super::fix::{Change, Effect};
 pub struct Attempt {
     /// The command, with secrets masked.
     pub argv: Vec<String>,
+    /// The same as one line for a POSIX shell, with `env` in front.
+    #[serde(default)]
+    pub command: String,
     /// Only the variables that oomdoc changed.
     pub env: BTreeMap<String, String>,
     /// As a shell gives it: 128 + n for signal n.
@@ -20,6 +23,9 @@ pub struct Attempt {
     pub peak_host_bytes: Option<u64>,
     /// The most GPU memory that its processes held on one device.
     pub peak_device_bytes: Option<u64>,
+    /// The least of its cgroup's limit, its resource limits and the machine's RAM.
+    #[serde(default)]
+    pub host_limit_bytes: Option<u64>,
     /// What oomdoc changed since the attempt before.
     #[serde(default)]
     pub changes: Vec<Change>,

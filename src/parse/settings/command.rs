@@ -77,8 +77,11 @@ fn typed(document: &Document, line: Line<'_>, facts: &mut Facts) -> Option<(Comm
     let last = document.lines_from(start).find(|line| !line.text.ends_with('\\') || line.offset > start + MAX_COMMAND);
     let end = last.map_or(document.flat().len(), |line| line.range().end);
     let command = split(&document.flat()[start..end], shell)?;
-    if has_prompt {
-        facts.add_sign(Sign::RunStart, document.span(line.offset..start));
+    // `python -m torch.utils.collect_env` after a crash is a look around, not another run.
+    let is_job =
+        command.argv.iter().any(|word| word.ends_with(".py") || word.ends_with(".jl") || word.starts_with("--"));
+    if has_prompt && is_job {
+        facts.add_sign(Sign::Prompt, document.span(line.offset..start));
     }
     Some((command, start..end))
 }

@@ -108,6 +108,27 @@ pub fn is_variable(name: &str) -> bool {
     VARIABLE_PREFIXES.iter().any(|prefix| name.starts_with(prefix))
 }
 
+/// The variables that bear on memory. No other is ever put in a report, since any other could hold a secret.
+pub fn is_memory_variable(name: &str) -> bool {
+    const NAMES: [&str; 12] = [
+        "CUDA_VISIBLE_DEVICES",
+        "XLA_FLAGS",
+        "TF_FORCE_GPU_ALLOW_GROWTH",
+        "TF_FORCE_UNIFIED_MEMORY",
+        "TF_GPU_ALLOCATOR",
+        "NCCL_SHM_DISABLE",
+        "RAY_memory_usage_threshold",
+        "SLURM_MEM_PER_NODE",
+        "OLLAMA_CONTEXT_LENGTH",
+        "OLLAMA_NUM_PARALLEL",
+        "OLLAMA_KV_CACHE_TYPE",
+        "JULIA_CUDA_MEMORY_POOL",
+    ];
+    const ENDINGS: [&str; 6] =
+        ["_ALLOC_CONF", "_MEM_FRACTION", "_PREALLOCATE", "_CLIENT_ALLOCATOR", "_WATERMARK_RATIO", "_MEMORY_LIMIT"];
+    NAMES.contains(&name) || (is_variable(name) && ENDINGS.iter().any(|ending| name.ends_with(ending)))
+}
+
 /// Whether a message only recommends this setting, as PyTorch's does whatever the figures are.
 fn is_recommended(at: Passage<'_>) -> bool {
     const ADVICE: [&str; 9] =

@@ -43,11 +43,7 @@ pub fn read(document: &Document, line: Line<'_>, text: &str, is_after_frames: bo
         // `Warning: text` and `Note: text` are not classes; those have a package or a second capital.
         let is_compound = path != class || class.chars().filter(char::is_ascii_uppercase).count() > 1;
         let is_mixed_case = class.starts_with(char::is_uppercase) && class.contains(char::is_lowercase);
-        is_after_frames
-            && is_compound
-            && is_mixed_case
-            && !class.ends_with("Warning")
-            && (rest.is_empty() || rest.starts_with(':'))
+        is_after_frames && is_compound && is_mixed_case && !class.ends_with("Warning") && rest.starts_with(':')
     };
     is_class.then(|| Death {
         span: document.span(line.range_of(path)),

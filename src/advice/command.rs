@@ -1,0 +1,82 @@
+//! A command with changes made to it.
+
+use crate::facts::{Command, Shell, normalise_name};
+use crate::report::{Change, ChangeKind, Scalar};
+
+/// `None` if one of the changes cannot be written as an argument or a variable.
+pub fn rewrite(command: &Command, changes: &[Change]) -> Option<Command> {
+    let mut command = command.clone();
+    for change in changes {
+        let value = change.proposed.as_ref()?;
+        match change.kind {
+            ChangeKind::Env => {
+                command.env.retain(|(name, _)| *name != change.parameter);
+                command.env.push((change.parameter.clone(), value.to_string()));
+                // `env NAME=VALUE program` would undo it.
+                replace_joined(&mut command.argv, &change.parameter, value);
+            }
+            ChangeKind::Flag | ChangeKind::Override => set_argument(&mut command.argv, change, value),
+            _ => return None,
+        }
+    }
+    Some(command).filter(|_| !changes.is_empty())
+}
+
+/// Replaces the value of the last `name=value`, which is the one that counts.
+fn replace_joined(argv: &mut [String], name: &str, value: &Scalar) -> bool {
+    let key = normalise_name(name);
+    let is_it = |own: &str| normalise_name(own) == key && own.starts_with('-') == name.starts_with('-');
+    let found = argv
+        .iter_mut()
+        .skip(1)
+        .rev()
+        .find_map(|word| Some((word.split_once('=').filter(|(own, _)| is_it(own))?.0.to_owned(), word)));
+    found.map(|(own, word)| *word = format!("{own}={value}")).is_some()
+}
+
+fn set_argument(argv: &mut Vec<String>, change: &Change, value: &Scalar) {
+    let name = &change.parameter;
+    if replace_joined(argv, name, value) {
+        return;
+    }
+    let position = argv.iter().rposition(|word| word == name);
+    let has_value = |at: usize| argv.get(at + 1).is_some_and(|next| !next.starts_with("--") && !next.ends_with(".py"));
+    match (position, value) {
+        (Some(at), _) if has_value(at) => argv[at + 1] = value.to_string(),
+        (Some(at), Scalar::Bool(false)) => drop(argv.remove(at)),
+        (Some(_), Scalar::Bool(true)) | (None, Scalar::Bool(false)) if change.kind == ChangeKind::Flag => {}
+        (Some(at), _) => argv.insert(at + 1, value.to_string()),
+        (None, _) if change.kind == ChangeKind::Override => argv.push(format!("{name}={value}")),
+        (None, Scalar::Bool(true)) => argv.push(name.clone()),
+        (None, _) => argv.extend([name.clone(), value.to_string()]),
+    }
+}
+
+/// The command as one line for its shell; `None` if a word cannot be quoted safely there.
+pub fn to_shell(command: &Command) -> Option<String> {
+    let shell = command.shell;
+    let variables = command.env.iter().map(|(name, value)| {
+        Some(match shell {
+            Shell::Posix | Shell::Notebook => format!("{name}={}", quote(value, shell)?),
+            Shell::Cmd => format!("set {}&&", quote(&format!("{name}={value}"), shell)?),
+            Shell::Power => format!("$env:{name} = '{}';", value.replace('\'', "''")),
+        })
+    });
+    let words: Option<Vec<String>> = variables.chain(command.argv.iter().map(|word| quote(word, shell))).collect();
+    Some(format!("{}{}", if shell == Shell::Notebook { "!" } else { "" }, words?.join(" ")))
+}
+
+pub fn quote(word: &str, shell: Shell) -> Option<String> {
+    let is_windows = matches!(shell, Shell::Cmd | Shell::Power);
+    let is_plain = |letter: char| {
+        letter.is_alphanumeric() || "-_./:=+".contains(letter) || letter == if is_windows { '\\' } else { ',' }
+    };
+    match shell {
+        _ if word.contains(char::is_control) => None,
+        _ if !word.is_empty() && word.chars().all(is_plain) => Some(word.to_owned()),
+        Shell::Posix | Shell::Notebook => shlex::try_quote(word).ok().map(Into::into),
+        Shell::Power => Some(format!("'{}'", word.replace('\'', "''"))),
+        // cmd expands these even between quotes.
+        Shell::Cmd => (!word.contains(['"', '%', '!'])).then(|| format!("\"{word}\"")),
+    }
+}

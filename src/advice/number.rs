@@ -1,0 +1,245 @@
+//! New values for the levers that are numbers.
+
+use super::rounding::{Constraints, Roundness, largest_divisor, round_up};
+use super::spelling::Spelling;
+use super::{Edit, Plan};
+use crate::catalog::{Knob, Lever};
+use crate::facts::{Bytes, Value, grouped};
+use crate::incident::{Dial, Incident};
+use crate::parse::read_size;
+use crate::report::{Basis, ChangeKind, CurrentSource};
+use crate::rules::{Aim, Fit, Growth};
+
+/// Stands in for a capacity that nothing gives, where a quarter of the array would still be absurd.
+const ASSUMED_MEMORY: Bytes = Bytes::gib(16);
+
+/// A new value, or only a ratio.
+struct Proposal {
+    value: Option<Value>,
+    factor: Option<f64>,
+    basis: Basis,
+    arithmetic: String,
+}
+
+struct Sizer<'i, 'a> {
+    incident: &'i Incident<'a>,
+    lever: Lever,
+    knob: Option<&'a Knob>,
+    current: Option<Value>,
+    /// Accumulation will make up the difference, so a divisor keeps the effective batch exactly.
+    prefers_divisor: bool,
+}
+
+pub fn plan<'a>(
+    incident: &Incident<'a>,
+    lever: Lever,
+    dial: &Dial<'a>,
+    aim: &Aim,
+    is_accumulated: bool,
+) -> Option<Plan<'a>> {
+    let knob = dial.knob.map(|(_, knob)| knob);
+    let current = current(incident, dial, aim);
+    let sizer = Sizer {
+        incident,
+        lever,
+        knob,
+        current: current.clone().map(|(value, _)| value),
+        prefers_divisor: is_accumulated,
+    };
+    let proposal = sizer.propose(aim).filter(|proposal| proposal.value.is_none() || proposal.value != sizer.current)?;
+    let edit = Edit {
+        spelling: Spelling::of(incident.job, dial)?,
+        current,
+        proposed: proposal.value,
+        factor: proposal.factor,
+    };
+    let twins = knob.into_iter().flat_map(|knob| &knob.with).map(|name| Edit {
+        spelling: edit.spelling.sibling(name),
+        current: edit.current.clone(),
+        proposed: edit.proposed.clone(),
+        factor: edit.factor,
+    });
+    let mut companions: Vec<_> = twins.collect();
+    companions.extend(super::switch::companions(&edit.spelling, knob));
+    let mut plan = Plan::of(edit, proposal.basis, Some(proposal.arithmetic));
+    plan.edits.append(&mut companions);
+    Some(plan)
+}
+
+/// A printed setting beats a shape, and a shape beats a default.
+fn current(incident: &Incident<'_>, dial: &Dial<'_>, aim: &Aim) -> Option<(Value, CurrentSource)> {
+    let stated = dial.current(incident);
+    let Aim::Fit(Fit { seen: Some(seen), .. }) = aim else { return stated };
+    let is_shared_out = dial.knob.is_some_and(|(_, knob)| knob.per_device);
+    let devices =
+        incident.setting("total_device_count").and_then(|setting| setting.value.count()).filter(|_| is_shared_out);
+    let from_shape = i64::try_from(seen.saturating_mul(devices.unwrap_or(1)))
+        .ok()
+        .map(|count| (Value::Integer(count), CurrentSource::Log));
+    stated.clone().filter(|(_, source)| *source != CurrentSource::Default).or(from_shape).or(stated)
+}
+
+/// The accumulation that keeps the effective batch, when the batch is edited so.
+pub fn accumulation<'a>(incident: &Incident<'a>, dial: &Dial<'a>, batch: &Edit<'a>) -> Option<Edit<'a>> {
+    let mut spelling = Spelling::of(incident.job, dial)?;
+    let batch_knob = incident.dial(Lever::BatchSize).filter(|batch| batch.is_knobs_own).and_then(|batch| batch.knob);
+    let is_same_framework = batch_knob.zip(dial.knob).is_some_and(|((a, _), (b, _))| a.id == b.id);
+    if batch.spelling.kind == ChangeKind::Flag && is_same_framework {
+        spelling = spelling.into_flag();
+    }
+    let counts =
+        batch.current.as_ref().and_then(|(value, _)| value.count()).zip(batch.proposed.as_ref().and_then(Value::count));
+    let times =
+        counts.map(|(from, to)| from.div_ceil(to)).or(batch.factor.map(|factor| (1.0 / factor).round() as u64))?;
+    let current = dial.current(incident);
+    let proposed =
+        current.as_ref().and_then(|(value, _)| value.count()).and_then(|steps| integer(steps.checked_mul(times)?));
+    Some(Edit { spelling, current, factor: proposed.is_none().then_some(times as f64), proposed })
+}
+
+fn integer(count: u64) -> Option<Value> {
+    i64::try_from(count).ok().map(Value::Integer)
+}
+
+impl Sizer<'_, '_> {
+    fn propose(&self, aim: &Aim) -> Option<Proposal> {
+        let exactly =
+            |value, basis, why: &str| Proposal { value: Some(value), factor: None, basis, arithmetic: why.to_owned() };
+        match aim {
+            Aim::Switch => None,
+            Aim::Fit(fit) => self.fit(fit),
+            Aim::Scale(factor, why) if self.lever == Lever::LearningRate => self.rate(*factor, why),
+            Aim::Scale(factor, why) => self.scale(*factor, Basis::Estimated, format!("× {factor}: {why}")),
+            Aim::AtMost(most, why) => {
+                Some(exactly(integer(self.shrunk_to(*most).filter(|value| value <= most)?)?, Basis::Computed, why))
+            }
+            Aim::UpTo(most, why) => {
+                let value = Constraints { roundness: Roundness::TwoDigits, ..self.constraints() }.round_down(*most);
+                let is_more = value <= *most && self.count().is_none_or(|current| value > current);
+                Some(exactly(integer(value).filter(|_| is_more)?, Basis::Estimated, why))
+            }
+            Aim::Exactly(value, basis, why) => Some(exactly(value.clone(), *basis, why)),
+            Aim::Memory(least, why) => Some(self.memory(*least, why)),
+        }
+    }
+
+    fn count(&self) -> Option<u64> {
+        self.current.as_ref()?.count()
+    }
+
+    fn fit(&self, fit: &Fit) -> Option<Proposal> {
+        let capacity = self.incident.capacity();
+        let memory = capacity.unwrap_or(ASSUMED_MEMORY);
+        let share = memory.times(1.0 / f64::from(fit.parts)).share_of(fit.array)?;
+        let quotient = format!("({memory} / {}) / {}", fit.parts, fit.array);
+        let (factor, formula) = match fit.growth {
+            Growth::Linear => (share, quotient),
+            Growth::Quadratic => (share.sqrt(), format!("√({quotient})")),
+        };
+        // It failed, so it must come down, whatever the formula says.
+        let ceiling = match (capacity, fit.growth) {
+            (Some(_), Growth::Linear) | (None, Growth::Quadratic) => 0.5,
+            (Some(_), Growth::Quadratic) => 0.75,
+            (None, Growth::Linear) => 0.25,
+        };
+        let option = if self.incident.is_on_host() { "--host-memory" } else { "--device-memory" };
+        let start = self.count().map_or("the present value".to_owned(), grouped);
+        let result = self.count().map_or(format!("{factor:.3} of it"), |count| grouped((count as f64 * factor) as u64));
+        let (basis, mut arithmetic) = match capacity {
+            Some(_) if factor <= ceiling => (Basis::Computed, format!("{start} × {formula} = {result}")),
+            Some(_) => (Basis::Estimated, format!("{start} × {ceiling}, since the array is only part of the need")),
+            None if factor <= ceiling => {
+                (Basis::Estimated, format!("{start} × {formula} = {result}, assuming {memory}; pass {option}"))
+            }
+            None => (Basis::Estimated, format!("{start} × {ceiling}; pass {option} to have it computed")),
+        };
+        let proposal = self.scale(factor.min(ceiling), basis, String::new())?;
+        if let Some((from, to)) = self.count().zip(proposal.value.as_ref().and_then(Value::count)) {
+            let power = if fit.growth == Growth::Quadratic { 2 } else { 1 };
+            arithmetic += &format!(
+                "; at {} the array is {}",
+                grouped(to),
+                fit.array.times((to as f64 / from as f64).powi(power))
+            );
+        }
+        Some(Proposal { arithmetic, ..proposal })
+    }
+
+    fn scale(&self, factor: f64, basis: Basis, arithmetic: String) -> Option<Proposal> {
+        if !factor.is_normal() || factor < 0.0 {
+            return None;
+        }
+        let Some(current) = self.count() else {
+            // A known value that is no count, such as 0 workers or a batch of -1, has no fraction to take.
+            let factor = Some(2f64.powf(factor.log2().floor()));
+            return self.current.is_none().then_some(Proposal { value: None, factor, basis, arithmetic });
+        };
+        let target = (current as f64 * factor) as u64;
+        let value = if factor > 1.0 { target } else { self.shrunk_to(target)? };
+        Some(Proposal { value: Some(integer(value)?), factor: None, basis, arithmetic })
+    }
+
+    /// The round value for `target`, if it is below the current one.
+    fn shrunk_to(&self, target: u64) -> Option<u64> {
+        let current = self.count();
+        let recommended = self.knob.and_then(|knob| knob.recommended).map_or(u64::MAX, |value| value as u64);
+        let target = target.min(recommended);
+        let mut constraints = self.constraints();
+        if self.prefers_divisor {
+            constraints.divides = current.filter(|batch| largest_divisor(*batch, target.max(1)) * 2 >= target);
+        }
+        Some(constraints.round_down(target)).filter(|value| current.is_none_or(|current| *value < current))
+    }
+
+    fn constraints(&self) -> Constraints {
+        let value_of = |name: &String| self.incident.setting(name)?.value.count();
+        let roundness = match self.lever {
+            Lever::BufferSize | Lever::ProblemSize | Lever::GpuLayers | Lever::Workers => Roundness::TwoDigits,
+            Lever::SequenceLength | Lever::ContextLength | Lever::Resolution | Lever::ModelWidth | Lever::NewTokens => {
+                Roundness::ThreeBits
+            }
+            _ => Roundness::PowerOfTwo,
+        };
+        let factors = self.knob.map(|knob| &knob.divides).filter(|names| !names.is_empty());
+        Constraints {
+            roundness,
+            multiple_of: self.knob.and_then(|knob| knob.multiple_of).unwrap_or(1),
+            at_least: self.knob.into_iter().flat_map(|knob| &knob.not_below).filter_map(value_of).max().unwrap_or(1),
+            divides: factors
+                .and_then(|names| names.iter().try_fold(1u64, |product, name| product.checked_mul(value_of(name)?))),
+        }
+    }
+
+    fn rate(&self, factor: f64, why: &str) -> Option<Proposal> {
+        let arithmetic = format!("× {factor}: {why}");
+        let Some(current) = self.current.as_ref().and_then(Value::number) else {
+            return Some(Proposal { value: None, factor: Some(factor), basis: Basis::Estimated, arithmetic });
+        };
+        let scaled =
+            format!("{:.0e}", current * factor).parse().ok().filter(|rate: &f64| rate.is_normal() && *rate > 0.0)?;
+        Some(match self.knob.and_then(|knob| knob.recommended).filter(|usual| *usual < scaled) {
+            Some(usual) => Proposal {
+                value: Some(Value::Float(usual)),
+                factor: None,
+                basis: Basis::Default,
+                arithmetic: "the framework's usual rate".into(),
+            },
+            None => Proposal { value: Some(Value::Float(scaled)), factor: None, basis: Basis::Estimated, arithmetic },
+        })
+    }
+
+    fn memory(&self, least: Option<Bytes>, why: &str) -> Proposal {
+        // A bare number is MiB to Slurm, the one scheduler that takes one.
+        let current = self.current.as_ref().and_then(|value| {
+            value.count().map(|mib| Bytes::mib(1).times(mib as f64)).or_else(|| read_size(&value.to_string()))
+        });
+        let doubled = current.map(|current| current.times(2.0));
+        let (size, arithmetic) = match least {
+            Some(least) if current.is_none_or(|current| least > current) => (Some(least), why.to_owned()),
+            Some(_) => (doubled, "twice the present size".to_owned()),
+            None => (doubled, why.to_owned()),
+        };
+        let value = size.map(|size| Value::Text(format!("{}G", round_up(size.0.div_ceil(1 << 30).max(1)))));
+        Proposal { factor: value.is_none().then_some(2.0), value, basis: Basis::Estimated, arithmetic }
+    }
+}

@@ -1,0 +1,92 @@
+//! The line to paste, in the syntax of the place where it goes.
+
+use itertools::Itertools;
+
+use super::Edit;
+use super::command::quote;
+use crate::catalog::Syntax;
+use crate::facts::{Shell, Value, grouped};
+use crate::report::ChangeKind;
+
+pub fn line(edits: &[Edit<'_>], shell: Shell) -> String {
+    let places = edits.chunk_by(|a, b| {
+        (a.spelling.kind, a.spelling.call, a.spelling.template)
+            == (b.spelling.kind, b.spelling.call, b.spelling.template)
+    });
+    places.filter_map(|edits| in_one_place(edits, shell)).join("; ")
+}
+
+fn in_one_place(edits: &[Edit<'_>], shell: Shell) -> Option<String> {
+    let first = edits.first()?;
+    let assignments = edits.iter().map(|edit| assignment(edit, shell)).join(match first.spelling.kind {
+        ChangeKind::Flag | ChangeKind::Override => " ",
+        ChangeKind::Keyword | ChangeKind::Config => ", ",
+        ChangeKind::Env | ChangeKind::Code => "; ",
+    });
+    Some(match (first.spelling.template, first.spelling.call) {
+        (Some(template), _) => {
+            let value = value(first, shell);
+            // A scheduler's unit follows its value, and makes no sense after a ratio.
+            let template = if first.proposed.is_none() {
+                template.replace("{value}i", "{value}").replace("{value}b", "{value}").replace("{value}B", "{value}")
+            } else {
+                template.to_owned()
+            };
+            template
+                .replace("{name}", &first.spelling.parameter)
+                .replace("{changes}", &assignments)
+                .replace("{value}", &value)
+        }
+        (None, Some(call)) if first.spelling.kind == ChangeKind::Keyword => format!("{call}(..., {assignments})"),
+        (None, _) => assignments,
+    })
+}
+
+fn assignment(edit: &Edit<'_>, shell: Shell) -> String {
+    let (name, value) = (&edit.spelling.parameter, value(edit, shell));
+    match edit.spelling.kind {
+        ChangeKind::Flag if edit.proposed == Some(Value::Bool(true)) => name.clone(),
+        ChangeKind::Flag => format!("{name} {value}"),
+        ChangeKind::Override => format!("{name}={value}"),
+        ChangeKind::Keyword | ChangeKind::Code => format!("{}={value}", leaf(name)),
+        ChangeKind::Config if edit.spelling.syntax == Syntax::Json => format!("\"{name}\": {value}"),
+        ChangeKind::Config => format!("{name}: {value}"),
+        ChangeKind::Env => match shell {
+            Shell::Posix => format!("export {name}={value}"),
+            Shell::Cmd => format!("set {name}={value}"),
+            Shell::Power => format!("$env:{name} = '{}'", value.replace('\'', "''")),
+            Shell::Notebook => format!("%env {name}={value}"),
+        },
+    }
+}
+
+fn leaf(name: &str) -> &str {
+    name.rsplit('.').next().unwrap_or(name)
+}
+
+fn value(edit: &Edit<'_>, shell: Shell) -> String {
+    let is_code = matches!(edit.spelling.kind, ChangeKind::Keyword | ChangeKind::Code);
+    let is_json = edit.spelling.kind == ChangeKind::Config && edit.spelling.syntax == Syntax::Json;
+    let is_shell = matches!(edit.spelling.kind, ChangeKind::Flag | ChangeKind::Override)
+        || (edit.spelling.kind == ChangeKind::Env && shell == Shell::Posix);
+    match (&edit.proposed, edit.factor) {
+        (Some(Value::Bool(flag)), _) if is_code || edit.spelling.kind == ChangeKind::Flag => {
+            if *flag { "True" } else { "False" }.to_owned()
+        }
+        (Some(Value::Integer(count @ 100_000..)), _) if is_code => grouped(count.unsigned_abs()).replace(',', "_"),
+        (Some(Value::Float(float)), _) => format!("{float:?}"),
+        (Some(Value::Text(text)), _) if (is_code && !text.contains("torch.") && !text.contains("jnp.")) || is_json => {
+            format!("{text:?}")
+        }
+        (Some(Value::Text(text)), _) if is_shell => quote(text, shell).unwrap_or_default(),
+        (Some(value), _) => value.to_string(),
+        (None, Some(factor))
+            if is_code && factor < 1.0 && (1.0 / factor).fract() == 0.0 && (1.0 / factor).log2().fract() == 0.0 =>
+        {
+            format!("{} // {}", leaf(&edit.spelling.parameter), 1.0 / factor)
+        }
+        (None, Some(factor)) if is_code => format!("{} * {factor}", leaf(&edit.spelling.parameter)),
+        (None, Some(factor)) => format!("<{factor} × its present value>"),
+        (None, None) => "<one that nvidia-smi shows as free>".to_owned(),
+    }
+}

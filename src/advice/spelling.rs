@@ -1,0 +1,114 @@
+//! How this user writes a parameter. A spelling seen in the log beats the catalog's.
+
+use crate::catalog::{Framework, Knob, Layer, Syntax};
+use crate::facts::{Setting, Style};
+use crate::incident::{Dial, Job};
+use crate::report::ChangeKind;
+
+#[derive(Debug, Clone)]
+pub struct Spelling<'a> {
+    pub parameter: String,
+    pub kind: ChangeKind,
+    /// The function that a keyword goes to.
+    pub call: Option<&'a str>,
+    /// The catalog's own line to paste.
+    pub template: Option<&'a str>,
+    pub syntax: Syntax,
+    /// What the log leaves open about it.
+    pub doubt: Option<String>,
+}
+
+impl<'a> Spelling<'a> {
+    pub fn of(job: &Job<'a>, dial: &Dial<'a>) -> Option<Self> {
+        let from_knob = dial.knob.map(|(framework, knob)| Self::of_knob(job, framework, knob));
+        let Some(setting) = dial.spelling_from else { return from_knob };
+        // A runtime's `batch_size` is any script's; a framework's own setting has one right place.
+        let is_frameworks =
+            dial.is_knobs_own && dial.knob.is_some_and(|(framework, _)| framework.layer != Layer::Fallback);
+        let own = from_knob.clone().filter(|knob| is_frameworks && knob.kind != ChangeKind::Code);
+        let is_above_runtime = dial.knob.is_some_and(|(framework, _)| framework.layer != Layer::Runtime);
+        let from_log = Self::of_setting(job, setting);
+        Some(match (setting.style, own) {
+            (Style::Phrase, _) => {
+                from_knob.filter(|knob| knob.kind != ChangeKind::Code || !setting.from_user).unwrap_or(from_log)
+            }
+            (Style::Flag | Style::Override, Some(own)) if own.kind == from_log.kind => {
+                Self { template: own.template, ..from_log }
+            }
+            (Style::Parsed, Some(own)) if own.kind == ChangeKind::Flag => own,
+            (Style::Keyword | Style::Config, Some(own))
+                if (is_above_runtime && from_log.kind != ChangeKind::Override) || own.kind == ChangeKind::Env =>
+            {
+                own
+            }
+            _ => from_log,
+        })
+    }
+
+    pub fn of_knob(job: &Job<'_>, framework: &'a Framework, knob: &'a Knob) -> Self {
+        let call = knob.call.as_deref().or(framework.call.as_deref());
+        let spelling = Self {
+            parameter: knob.name.clone(),
+            kind: framework.kind_of(knob),
+            call,
+            template: knob.apply.as_deref(),
+            syntax: framework.syntax,
+            doubt: None,
+        };
+        match spelling.kind {
+            ChangeKind::Flag if job.mentions_any(&framework.keywords_with) => Self {
+                parameter: knob.name.trim_start_matches('-').replace('-', "_"),
+                kind: ChangeKind::Keyword,
+                ..spelling
+            },
+            ChangeKind::Keyword if job.mentions_any(&framework.entry_points) => spelling.into_flag(),
+            _ => spelling,
+        }
+    }
+
+    pub fn of_setting(job: &Job<'_>, setting: &'a Setting) -> Self {
+        let plain = |kind| Self {
+            parameter: setting.name.clone(),
+            kind,
+            call: setting.owner.as_deref(),
+            template: None,
+            syntax: Syntax::Yaml,
+            doubt: None,
+        };
+        let takes_overrides = || job.facts.settings.iter().any(|other| other.style == Style::Override);
+        match setting.style {
+            Style::Flag | Style::Declared => plain(ChangeKind::Flag),
+            Style::Override => plain(ChangeKind::Override),
+            Style::Env => plain(ChangeKind::Env),
+            Style::Keyword => plain(ChangeKind::Keyword),
+            Style::Config if setting.name.contains('.') && takes_overrides() => plain(ChangeKind::Override),
+            Style::Config | Style::Phrase => {
+                Self { parameter: setting.name.replace(' ', "_"), ..plain(ChangeKind::Config) }
+            }
+            Style::Parsed => {
+                // argparse prints `--batch-size` and `--batch_size` alike.
+                let dashed = setting.name.replace('_', "-");
+                let doubt = (dashed != setting.name).then(|| format!("The script may spell it --{dashed}."));
+                Self { doubt, ..plain(ChangeKind::Keyword).into_flag() }
+            }
+        }
+    }
+
+    /// A keyword, as the flag that a parser of dataclasses makes of it.
+    pub fn into_flag(self) -> Self {
+        if self.kind != ChangeKind::Keyword {
+            return self;
+        }
+        Self { parameter: format!("--{}", self.parameter), kind: ChangeKind::Flag, call: None, template: None, ..self }
+    }
+
+    /// Another parameter that is set in the same place.
+    pub fn sibling(&self, name: &str) -> Self {
+        let needs_dashes = self.kind == ChangeKind::Flag && !name.starts_with('-');
+        Self {
+            parameter: if needs_dashes { format!("--{name}") } else { name.to_owned() },
+            doubt: None,
+            ..self.clone()
+        }
+    }
+}

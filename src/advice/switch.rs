@@ -1,0 +1,146 @@
+//! New values for the levers that are switches, precision among them.
+
+use super::spelling::Spelling;
+use super::{Edit, Plan};
+use crate::catalog::{Knob, Lever};
+use crate::facts::{Setting, Value};
+use crate::incident::{Dial, Incident, Precision};
+use crate::report::{Basis, ChangeKind};
+
+/// `None` if the switch is already so, or this job has no such switch.
+pub fn plan<'a>(incident: &Incident<'a>, lever: Lever, dial: Option<Dial<'a>>) -> Option<Plan<'a>> {
+    let has_bf16 = incident.job.has_bf16();
+    if lever == Lever::Bf16 && (has_bf16 == Some(false) || incident.job.lacks(lever)) {
+        return None;
+    }
+    let mut plan = match precision_setting(incident, lever) {
+        Some((setting, precision)) => {
+            in_users_words(incident, lever, setting, precision).or_else(|| preset(incident, lever, &dial?, true))?
+        }
+        None => preset(incident, lever, &dial?, false)?,
+    };
+    if lever == Lever::Bf16 && has_bf16.is_none() && !incident.is_on_host() {
+        plan.notes.push("On NVIDIA it needs compute capability 8.0 or more (A100, RTX 30 and later).".into());
+    }
+    Some(plan)
+}
+
+fn precision_setting<'a>(incident: &Incident<'a>, lever: Lever) -> Option<(&'a Setting, Precision)> {
+    let is_precision = matches!(lever, Lever::Bf16 | Lever::MixedFp16 | Lever::Fp32 | Lever::HalfWeights);
+    let stated = incident.precision().filter(|_| is_precision)?;
+    Some((stated.setting?, stated.precision))
+}
+
+/// The new precision in the vocabulary of the setting that names the old one.
+fn in_users_words<'a>(
+    incident: &Incident<'a>,
+    lever: Lever,
+    setting: &'a Setting,
+    precision: Precision,
+) -> Option<Plan<'a>> {
+    let old = setting.value.to_string();
+    let (module, word) =
+        old.rsplit_once('.').map_or((String::new(), old.as_str()), |(module, word)| (format!("{module}."), word));
+    let is_mode = setting.key.ends_with("precision") || setting.key.contains("amp");
+    let new = match (&setting.value, lever) {
+        (Value::Bool(true), Lever::Fp32) => "false",
+        (Value::Bool(_), _) => return None,
+        (_, Lever::HalfWeights) if is_mode => return None,
+        (Value::Integer(_), Lever::Bf16) => "bf16",
+        (Value::Integer(_), Lever::MixedFp16) => "16",
+        (Value::Integer(_), _) => "32",
+        (_, Lever::Bf16) if word.contains('-') => {
+            if precision == Precision::Fp16 {
+                "bf16-true"
+            } else {
+                "bf16-mixed"
+            }
+        }
+        (_, Lever::MixedFp16) if word.contains('-') => "16-mixed",
+        (_, _) if word.contains('-') => "32-true",
+        (_, Lever::MixedFp16) if !is_mode => return None,
+        (_, Lever::Fp32) if setting.leaf() == "mixed_precision" => "no",
+        (_, lever) => {
+            let is_long = word.contains("float") || word == "half";
+            let [short, long] = match lever {
+                Lever::Bf16 => ["bf16", "bfloat16"],
+                Lever::Fp32 => ["fp32", "float32"],
+                _ => ["fp16", "float16"],
+            };
+            if is_long { long } else { short }
+        }
+    };
+    let own_dial = Dial::of_setting(incident.job, setting, incident.span);
+    // The catalog knows where a framework's own setting goes, whatever dump printed it.
+    let framework_dial =
+        incident.dial(lever).filter(|dial| dial.value_from.is_some_and(|from| from.key == setting.key));
+    let spelling = Spelling { template: None, ..Spelling::of(incident.job, &framework_dial.unwrap_or(own_dial))? };
+    let proposed = Some(Value::read(&format!("{module}{new}"))).filter(|value| *value != setting.value)?;
+    Some(Plan::of(
+        Edit { spelling, current: own_dial.current(incident), proposed: Some(proposed), factor: None },
+        Basis::Default,
+        None,
+    ))
+}
+
+/// The catalog's value. `is_beside_setting`: the log's setting for this lever cannot express it.
+fn preset<'a>(incident: &Incident<'a>, lever: Lever, dial: &Dial<'a>, is_beside_setting: bool) -> Option<Plan<'a>> {
+    let knob = dial.knob.map(|(_, knob)| knob);
+    let value = knob.and_then(|knob| knob.value.as_ref()).map(|value| value.value());
+    let seen_value = dial.value_from.map(|setting| &setting.value);
+    let is_switchable = seen_value.is_none_or(|seen| !is_beside_setting || matches!(seen, Value::Bool(_)));
+    let mut value = value.or_else(|| matches!(seen_value, Some(Value::Bool(_))).then_some(Value::Bool(true)));
+    let spelling = match dial.knob {
+        Some((framework, knob)) if value.is_none() || !is_switchable => {
+            Spelling::of_knob(incident.job, framework, knob)
+        }
+        _ => Spelling::of(incident.job, dial)?,
+    };
+    let current = dial.current(incident).filter(|_| spelling.kind != ChangeKind::Code);
+    if let (Some((current, _)), Some(wanted)) = (dial.current(incident), &value) {
+        let is_set =
+            current.to_string().to_ascii_lowercase().contains(option_name(&wanted.to_string().to_ascii_lowercase()));
+        if is_set || (lever == Lever::GradientClip && current.number().is_some_and(|norm| norm > 0.0)) {
+            return None;
+        }
+        if spelling.kind == ChangeKind::Env {
+            value = Some(added_to_list(&current, wanted));
+        }
+    }
+    let mut companions = companions(&spelling, knob);
+    let mut plan = Plan::of(Edit { spelling, current, proposed: value, factor: None }, Basis::Default, None);
+    plan.edits.append(&mut companions);
+    Some(plan)
+}
+
+/// The knobs that must be set with this one.
+pub fn companions<'a>(spelling: &Spelling<'a>, knob: Option<&Knob>) -> Vec<Edit<'a>> {
+    let is_the_knob = |knob: &&Knob| spelling.parameter.trim_start_matches('-') == knob.name.trim_start_matches('-');
+    let also = knob.filter(is_the_knob).into_iter().flat_map(|knob| &knob.also);
+    also.map(|(name, value)| Edit {
+        spelling: spelling.sibling(name),
+        current: None,
+        proposed: Some(value.value()),
+        factor: None,
+    })
+    .collect()
+}
+
+/// `max_split_size_mb:512` is set already if that option is, to any size; `expandable_segments:False` is not.
+fn option_name(value: &str) -> &str {
+    value.split_once(':').filter(|(_, setting)| setting.parse::<u64>().is_ok()).map_or(value, |(name, _)| name)
+}
+
+/// Some variables hold a list, whose other entries must stay.
+fn added_to_list(current: &Value, wanted: &Value) -> Value {
+    let (Value::Text(current), Value::Text(entry)) = (current, wanted) else { return wanted.clone() };
+    let separator = match entry {
+        _ if entry.starts_with('/') => ":",
+        _ if entry.starts_with("--") => " ",
+        _ if entry.contains(':') => ",",
+        _ => return wanted.clone(),
+    };
+    let name = entry.split([':', '=']).next().unwrap_or_default();
+    let kept = current.split(separator).filter(|old| !old.is_empty() && !old.starts_with(name));
+    Value::Text(kept.chain([entry.as_str()]).collect::<Vec<_>>().join(separator))
+}

@@ -1,0 +1,181 @@
+//! The pipeline, from bytes to a report.
+
+use std::io::{self, Read};
+
+use crate::assemble::{self, Source};
+use crate::clean::clean;
+use crate::facts::{Bytes, Facts};
+use crate::incident::{self, Job};
+use crate::input::{self, CellTexts, Content, MAX_NOTEBOOK, MAX_WINDOW};
+use crate::observed::Observed;
+use crate::options::Options;
+use crate::parse::{self, STEMS};
+use crate::report::Report;
+use crate::scan::{Kept, Scanner};
+
+/// Once this much text of one job is held, as from hundreds of ranks, a further log is held only if it fails.
+const ROOM_FOR_ALL: u64 = 16 << 20;
+const ROOM_FOR_FAILURES: u64 = 32 << 20;
+
+/// Diagnoses one job from its logs, in one pass and bounded memory.
+///
+/// ```
+/// use oomdoc::{Analyser, Options};
+///
+/// let mut analyser = Analyser::new(Options::default().exit_code(1));
+/// analyser.feed("stderr", b"RuntimeError: DataLoader worker (pid 7) is kil");
+/// analyser.feed("stderr", b"led by signal: Bus error.\n");
+/// assert_eq!(analyser.finish().findings[0].cause, oomdoc::report::Cause::SharedMemory);
+/// ```
+pub struct Analyser {
+    options: Options,
+    observed: Option<Observed>,
+    /// The logs that are still being fed, by name.
+    open: Vec<(String, Scanner)>,
+    sources: Vec<Source>,
+    facts: Facts,
+    notices: Vec<String>,
+    kept_bytes: u64,
+    passed_over: usize,
+}
+
+/// Why a stream could not be read as a log.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum ReadError {
+    /// It holds no text.
+    #[error("it is a binary file, not a log")]
+    Binary,
+    /// It is a zip archive, which may hold many jobs.
+    #[error("it is a zip archive")]
+    Zip,
+    /// Not one byte of it could be read or decompressed.
+    #[error(transparent)]
+    Io(#[from] io::Error),
+}
+
+impl Analyser {
+    /// An analyser that has read nothing yet.
+    pub fn new(options: Options) -> Self {
+        let (open, sources, facts, notices) = Default::default();
+        Self { options, observed: None, open, sources, facts, notices, kept_bytes: 0, passed_over: 0 }
+    }
+
+    /// Adds the next bytes of the log called `name`: uncompressed UTF-8, cut anywhere.
+    pub fn feed(&mut self, name: &str, chunk: &[u8]) {
+        let index = self.open.iter().position(|(open, _)| open == name).unwrap_or_else(|| {
+            self.open.push((name.to_owned(), Scanner::new(&STEMS)));
+            self.open.len() - 1
+        });
+        self.open[index].1.feed(chunk);
+    }
+
+    /// Reads a whole log in any form: compressed, UTF-16, or a notebook.
+    ///
+    /// # Errors
+    ///
+    /// If it is not a log, or none of it can be read. A stream that fails part of the way gives a notice instead.
+    pub fn read(&mut self, name: &str, stream: impl Read + Send) -> Result<(), ReadError> {
+        let text = match input::open(Box::new(stream))? {
+            Content::Binary => return Err(ReadError::Binary),
+            Content::Zip => return Err(ReadError::Zip),
+            Content::Text(text) => text,
+            Content::BrokenNotebook(text) => {
+                self.notices.push(format!(
+                    "{name} is a notebook that is damaged or over {}, so it was read as plain text.",
+                    Bytes(MAX_NOTEBOOK)
+                ));
+                text
+            }
+            Content::Notebook(notebook) => {
+                self.add_cells(name, notebook.outputs, false);
+                self.add_cells(&format!("{name} (source)"), notebook.sources, true);
+                return Ok(());
+            }
+        };
+        let mut scanner = Scanner::new(&STEMS);
+        if let Err(error) = scanner.read(text) {
+            let window = Bytes(MAX_WINDOW);
+            self.notices.push(format!("{name} is cut short or damaged, or needs a window over {window} ({error}). This is the diagnosis of what came before; the crash may be missing."));
+        }
+        self.add_log(name, scanner.finish());
+        Ok(())
+    }
+
+    /// The report on all that was read.
+    pub fn finish(mut self) -> Report {
+        for (name, scanner) in std::mem::take(&mut self.open) {
+            self.add_log(&name, scanner.finish());
+        }
+        if self.passed_over > 0 {
+            self.notices.push(format!(
+                "The job has too much log to hold: {} of its files were read and then left out.",
+                self.passed_over
+            ));
+        }
+        for (name, text) in std::mem::take(&mut self.options.contexts) {
+            let first_setting = self.facts.settings.len();
+            self.add_context(&name, Kept::whole(text.into_bytes()));
+            self.facts.settings[first_setting..].iter_mut().for_each(|setting| setting.from_user = true);
+        }
+        self.facts.settings.append(&mut self.options.settings);
+        let observed = self.observed.take().unwrap_or_default();
+        let markers = self.options.catalog.markers();
+        let source = observed.into_facts(self.options.given.exit_code, self.sources.len(), &markers, &mut self.facts);
+        self.sources.push(source);
+
+        self.facts.sort();
+        self.facts.events.extend(incident::quiet_events(&self.facts));
+        self.facts.events.sort_by_key(|event| event.span);
+        let job = Job::new(&self.facts, self.options.given, &self.options.catalog);
+        assemble::report(&job, &self.sources, self.notices)
+    }
+
+    pub(crate) fn observe(&mut self, observed: Observed) {
+        self.observed = Some(observed);
+    }
+
+    pub(crate) fn add_log(&mut self, name: &str, kept: Kept) {
+        let (size, total) = (kept.kept_bytes(), kept.total_bytes);
+        let document = clean(self.sources.len(), kept.windows);
+        if self.kept_bytes >= ROOM_FOR_ALL {
+            let mut own = Facts::default();
+            parse::log(&document, &[], &mut own);
+            if self.kept_bytes >= ROOM_FOR_FAILURES || (own.events.is_empty() && own.deaths.is_empty()) {
+                self.passed_over += 1;
+                return;
+            }
+        }
+        if size < total {
+            self.notices.push(format!(
+                "{name} is {}. All of it was searched, and {} was read closely: its start, its end, each distinct error, and samples.",
+                Bytes(total),
+                Bytes(size)
+            ));
+        }
+        self.kept_bytes += size;
+        parse::log(&document, &self.options.catalog.markers(), &mut self.facts);
+        self.sources.push(Source { repeats: kept.repeats, is_log: true, ..Source::new(name, document) });
+    }
+
+    fn add_context(&mut self, name: &str, kept: Kept) {
+        let document = clean(self.sources.len(), kept.windows);
+        parse::context(&document, &self.options.catalog.markers(), &mut self.facts);
+        self.sources.push(Source::new(name, document));
+    }
+
+    fn add_cells(&mut self, name: &str, cells: CellTexts, is_source_code: bool) {
+        let mut scanner = Scanner::new(&STEMS);
+        scanner.feed(cells.text.as_bytes());
+        drop(cells.text);
+        let index = self.sources.len();
+        if is_source_code {
+            self.add_context(name, scanner.finish())
+        } else {
+            self.add_log(name, scanner.finish())
+        }
+        if let Some(source) = self.sources.get_mut(index) {
+            source.cell_lines = cells.first_lines;
+        }
+    }
+}

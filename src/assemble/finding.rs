@@ -1,0 +1,221 @@
+//! One incident and its diagnosis, as a finding.
+
+use itertools::Itertools;
+
+use super::source::Source;
+use super::{fingerprint, location};
+use crate::advice;
+use crate::facts::{self, BadValue, Bytes, Figure, Idleness, Metric, Shortage, Space, Trouble};
+use crate::incident::{Fate, Incident, Series, Subject};
+use crate::report::{Buffer, Confidence, Evidence, Finding, Fix, Memory, MemorySpace, Scalar, Severity, Trend};
+use crate::rules::{self, Clue};
+use crate::secrets::mask;
+
+const MAX_CLUES: usize = 4;
+const MAX_BUFFERS: usize = 8;
+const MAX_TREND_POINTS: usize = 48;
+/// Below this share of the largest buffer, a buffer is not worth a row.
+const LEAST_BUFFER_SHARE: u64 = 1000;
+
+pub fn of(incident: &Incident<'_>, sources: &[Source]) -> Option<Finding> {
+    let rules::Diagnosis { rule, mut verdict, confidence, alternatives } = rules::diagnose(incident)?;
+    let fixes = advice::fixes(incident, &verdict);
+    let repeats = incident.events.iter().filter_map(|event| {
+        sources.get(event.span.source)?.repeats.get(&event.span.line).filter(|_| event.span == incident.span)
+    });
+    let (severity, fate_note) = match incident.fate {
+        Fate::Fatal => (Severity::Error, None),
+        Fate::Survived => (Severity::Warning, Some("The job went on after this.")),
+        Fate::EarlierRun => (Severity::Warning, Some("This ended an earlier run in the log, not the last one.")),
+        Fate::NoCrash => (Severity::Note, None),
+    };
+    let buffers = buffers(&incident.buffers);
+    Some(Finding {
+        cause: rule.cause,
+        severity,
+        confidence,
+        summary: mask(&verdict.summary),
+        fingerprint: fingerprint::of_incident(incident, rule.cause),
+        occurrences: repeats.copied().fold(incident.occurrences, u64::max),
+        memory: incident.shortage().map(memory).or_else(|| idle_memory(incident)),
+        evidence: evidence(incident, std::mem::take(&mut verdict.clues), sources),
+        will_not_help: advice::will_not_help(incident, &verdict, &fixes).iter().map(|name| mask(name)).collect(),
+        fixes: fixes.into_iter().map(masked).collect(),
+        alternatives,
+        next_step: (confidence < Confidence::High).then(|| rule.settle.to_owned()),
+        framework: incident.job.main_framework().map(|framework| mask(&framework.name)),
+        phase: incident.phase().filter(|_| incident.fate != Fate::NoCrash).map(mask),
+        step: incident.step().filter(|_| incident.fate != Fate::NoCrash).map(|step| step.value),
+        ranks: incident.ranks(),
+        location: incident.users_frame().map(location),
+        notes: fate_note.map(str::to_owned).into_iter().chain(verdict.notes).chain(padding_note(&buffers)).collect(),
+        buffers,
+        trend: verdict.trend.as_ref().and_then(trend),
+    })
+}
+
+/// A command, and a variable's old value, are copied from the log and can hold secrets.
+fn masked(mut fix: Fix) -> Fix {
+    for change in &mut fix.changes {
+        change.parameter = mask(&change.parameter);
+        for value in [&mut change.current, &mut change.proposed] {
+            if let Some(Scalar::Text(text)) = value {
+                *text = mask(text);
+            }
+        }
+    }
+    Fix {
+        apply: mask(&fix.apply),
+        command: fix.command.as_deref().map(mask),
+        notes: fix.notes.iter().map(|note| mask(note)).collect(),
+        ..fix
+    }
+}
+
+fn evidence(incident: &Incident<'_>, clues: Vec<Clue>, sources: &[Source]) -> Vec<Evidence> {
+    let figures = incident.shortage().map(|shortage| &shortage.figures);
+    let request = figures.and_then(|figures| figures.requested?.span);
+    let note = if request.is_some() { "the request that failed" } else { what_happened(&incident.subject) };
+    let failure = Clue { span: request.unwrap_or(incident.span), note: note.to_owned() };
+    let derived_limit = figures.and_then(|figures| figures.limit).filter(|limit| limit.derived);
+    let pool = derived_limit
+        .and_then(|limit| Some(Clue { span: limit.span?, note: format!("so the pool is {}", limit.bytes) }));
+    // A setting that the user gave has no line, and stands at the failure's for want of one.
+    let is_placed = |clue: &Clue| clue.span != incident.span && !clue.note.is_empty();
+    let all = clues.into_iter().filter(is_placed).take(MAX_CLUES).chain([failure]).chain(pool);
+    let ordered = all.unique_by(|clue| clue.span).sorted_by_key(|clue| clue.span);
+    ordered.filter_map(|clue| Some(sources.get(clue.span.source)?.quote(clue.span, clue.note))).collect()
+}
+
+fn what_happened(subject: &Subject) -> &'static str {
+    match subject {
+        Subject::Memory(shortage) => match shortage.trouble {
+            Trouble::Killed => "a signal, whose reason is not given",
+            Trouble::KilledForMemory => "ended for its memory",
+            Trouble::WorkerKilled | Trouble::WorkerLost => "a worker process died",
+            Trouble::LibraryFault { .. } => "a library error that a full card can cause",
+            _ => "memory ran out",
+        },
+        Subject::Numeric(BadValue::Loss) => "the loss is no longer finite",
+        Subject::Numeric(BadValue::Exploded) => "far too high",
+        Subject::Numeric(_) => "the failure",
+        Subject::Idle(Idleness::DeviceTable) => "in use, of the total",
+        Subject::Idle(Idleness::PeaksByPrecision) => "mixed",
+        Subject::Idle(_) => "the framework says so",
+    }
+}
+
+fn memory(shortage: &Shortage) -> Memory {
+    let figures = &shortage.figures;
+    let outside = figures.outside_allocator().map(|bytes| Figure::derived(bytes, None));
+    let fields = [
+        ("requested_bytes", figures.requested),
+        ("total_bytes", figures.total),
+        ("limit_bytes", figures.limit),
+        ("free_bytes", figures.free),
+        ("allocated_bytes", figures.allocated),
+        ("idle_bytes", figures.idle),
+        ("outside_bytes", outside),
+    ];
+    let [requested_bytes, total_bytes, limit_bytes, free_bytes, allocated_bytes, idle_bytes, outside_bytes] =
+        fields.map(|(_, figure)| figure.map(|figure| figure.bytes.0));
+    let derived = fields
+        .iter()
+        .filter(|(_, figure)| figure.is_some_and(|figure| figure.derived))
+        .map(|(name, _)| (*name).to_owned())
+        .collect();
+    let space = match shortage.space {
+        Space::Device => MemorySpace::Device,
+        Space::Host => MemorySpace::Host,
+        Space::Shared => MemorySpace::Shared,
+    };
+    Memory {
+        space,
+        requested_bytes,
+        total_bytes,
+        limit_bytes,
+        free_bytes,
+        allocated_bytes,
+        idle_bytes,
+        outside_bytes,
+        derived,
+    }
+}
+
+/// With no crash, the figures as a table last printed them.
+fn idle_memory(incident: &Incident<'_>) -> Option<Memory> {
+    let device = incident
+        .job
+        .facts
+        .devices
+        .iter()
+        .filter(|device| device.total.is_some() && matches!(incident.subject, Subject::Idle(_)))
+        .max_by_key(|device| device.used)?;
+    let printed = |bytes: Option<Bytes>| bytes.map(Figure::given);
+    let free = device.total.zip(device.used).map(|(total, used)| Figure::derived(total - used, None));
+    let figures = facts::Figures {
+        total: printed(device.total),
+        allocated: printed(device.used),
+        free,
+        ..facts::Figures::default()
+    };
+    Some(memory(&Shortage::device(facts::Producer::Driver).with(figures)))
+}
+
+/// `buffers` are the largest first.
+pub fn buffers(buffers: &[&facts::Buffer]) -> Vec<Buffer> {
+    let least = buffers.first().map_or(0, |largest| largest.size.0 / LEAST_BUFFER_SHARE);
+    let mut rows: Vec<Buffer> = Vec::new();
+    for buffer in buffers.iter().filter(|buffer| buffer.size.0 > least) {
+        let shape = buffer.shape.as_ref().map(facts::Shape::to_string).unwrap_or_default();
+        if let Some(row) = rows.iter_mut().find(|row| row.bytes == buffer.size.0 && row.shape == shape) {
+            row.count += 1;
+        } else if rows.len() < MAX_BUFFERS {
+            let padding_bytes = buffer.unpadded.map(|unpadded| (buffer.size - unpadded).0);
+            rows.push(Buffer { bytes: buffer.size.0, count: 1, shape, origin: origin(buffer), padding_bytes });
+        }
+    }
+    rows
+}
+
+/// Such as `broadcast_in_dim at replay_buffers.py:112`.
+fn origin(buffer: &facts::Buffer) -> Option<String> {
+    let last_part = |path: &str| {
+        path.split(['[', ';']).next().unwrap_or_default().rsplit(['/', '\\']).next().unwrap_or_default().to_owned()
+    };
+    let operation = buffer
+        .operator
+        .as_ref()
+        .map(|name| last_part(&name.value))
+        .or_else(|| buffer.is_parameter.then(|| "argument".into()))
+        .or_else(|| buffer.label.clone());
+    let line = buffer.source_line.map(|line| format!(":{line}")).unwrap_or_default();
+    let place = buffer.source_file.as_ref().map(|file| last_part(&file.value) + &line);
+    Some(mask(&[operation, place].into_iter().flatten().join(" at "))).filter(|origin| !origin.is_empty())
+}
+
+fn padding_note(buffers: &[Buffer]) -> Option<String> {
+    let padded =
+        buffers.iter().find(|buffer| buffer.padding_bytes.is_some_and(|padding| padding >= buffer.bytes / 2))?;
+    Some(format!(
+        "{} of {} is padding: a TPU tiles the last two axes to multiples of 8 and 128. Put a longer axis last.",
+        Bytes(padded.padding_bytes?),
+        padded.shape
+    ))
+}
+
+fn trend(series: &Series<'_>) -> Option<Trend> {
+    // What comes after the first few lasting NaNs would only push the climb out of the picture.
+    let lasting = series.points.iter().rev().take_while(|point| !point.value.is_finite()).count();
+    let points = &series.points[..series.points.len() - lasting.saturating_sub(2)];
+    let stride = points.len().div_ceil(MAX_TREND_POINTS).max(1);
+    // The largest of each stretch, so that a spike is not thinned away.
+    let thinned = points.rchunks(stride).rev().map(|stretch| {
+        stretch
+            .iter()
+            .map(|point| point.value)
+            .try_fold(f64::MIN, |most, value| value.is_finite().then(|| most.max(value)))
+    });
+    let is_bytes = series.metric == Metric::Memory && points.iter().all(|point| point.value >= Bytes::mib(1).0 as f64);
+    (points.len() >= 3).then(|| Trend { name: mask(series.name), is_bytes, values: thinned.collect() })
+}

@@ -1,0 +1,79 @@
+//! Puts the story, the diagnoses and the fixes together as the public report.
+
+mod environment;
+mod finding;
+mod fingerprint;
+mod source;
+
+pub use fingerprint::of_words as fingerprint;
+pub use source::Source;
+
+use crate::facts::{Frame, Sign, Span, Trace, grouped};
+use crate::incident::{self, Job, MAX_INCIDENTS};
+use crate::report::{Location, OtherFailure, Report};
+use crate::secrets::mask;
+
+const MIXED_PRECISION_STEP: &str = "To tell whether mixed precision works, record this inside the training process, once in each \
+    precision: the dtype of a layer's output under autocast, and torch.cuda.max_memory_allocated() after two steps. Then give both logs \
+    to `oomdoc compare`. nvidia-smi also counts the allocator's cache, and a second process reads zeros.";
+const SILENT_DEATH_STEP: &str = "If the job did die, it left no trace here. Capture stderr too (2>&1), pass its status with --exit-code, \
+    or rerun it under `oomdoc run`.";
+
+pub fn report(job: &Job<'_>, sources: &[Source], mut notices: Vec<String>) -> Report {
+    let story = incident::tell(job);
+    let findings: Vec<_> = story.incidents.iter().filter_map(|incident| finding::of(incident, sources)).collect();
+    let is_empty = !sources.iter().any(|source| source.is_log && !source.document.text().trim().is_empty());
+    if is_empty {
+        notices.push("The log is empty. Most errors go to stderr: pipe it too, with 2>&1.".into());
+    }
+    if let Some(cut) = job.facts.sign(Sign::LogCutOff) {
+        let name = sources.get(cut.source).map_or("the log", |source| &source.name);
+        notices.push(format!("{name} was cut off by its CI system at line {}, so the crash may be missing.", cut.line));
+    }
+    if story.dropped_incidents > 0 {
+        notices.push(format!(
+            "Only the first {MAX_INCIDENTS} distinct failures are shown; there are {} more.",
+            grouped(story.dropped_incidents as u64)
+        ));
+    }
+    let other_failure = story.other_death.and_then(|(span, trace)| other_failure(sources, span, trace));
+    let has_nothing = findings.is_empty() && other_failure.is_none();
+    let buffers =
+        if has_nothing { finding::buffers(&incident::distinct_buffers(job.facts.buffers.iter())) } else { Vec::new() };
+    let next_step = match job.facts.sign(Sign::MixedPrecisionTopic) {
+        _ if !has_nothing || is_empty || job.given.exit_code == Some(0) => None,
+        _ if !buffers.is_empty() => {
+            Some("Pass the crash's log beside these files, to have it diagnosed with their shapes.")
+        }
+        Some(_) if job.facts.progress.is_empty() => Some(MIXED_PRECISION_STEP),
+        _ => Some(SILENT_DEATH_STEP),
+    };
+    let mut report = Report {
+        findings,
+        other_failure,
+        environment: environment::of(job),
+        notices: notices.iter().map(|notice| mask(notice)).collect(),
+        next_step: next_step.map(str::to_owned),
+        buffers,
+        ..Report::default()
+    };
+    report.settle_outcome();
+    report
+}
+
+fn other_failure(sources: &[Source], span: Span, trace: Option<&Trace>) -> Option<OtherFailure> {
+    let quote = sources.get(span.source)?.quote(span, String::new());
+    let frame = trace.and_then(|trace| trace.frames.iter().rfind(|frame| frame.is_users()));
+    Some(OtherFailure {
+        fingerprint: fingerprint::of_error(&quote.text, frame),
+        source: quote.source,
+        line: quote.line,
+        cell: quote.cell,
+        text: quote.text,
+        location: frame.map(location),
+    })
+}
+
+fn location(frame: &Frame) -> Location {
+    Location { file: mask(&frame.file), line: frame.line, function: frame.function.clone() }
+}

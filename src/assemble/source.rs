@@ -1,0 +1,66 @@
+//! One input, and how to quote it.
+
+use std::collections::BTreeMap;
+
+use crate::clean::Document;
+use crate::facts::Span;
+use crate::report::{Evidence, Highlight};
+use crate::secrets::mask;
+
+/// How much of a long line is quoted on each side of the part that matters, and of that part.
+const BEFORE: usize = 110;
+const AFTER: usize = 190;
+const HIGHLIGHT: usize = 240;
+/// A secret is recognised by the name in front of it, which can lie outside the quote.
+const MASK_REACH: usize = 2048;
+
+pub struct Source {
+    pub name: String,
+    pub document: Document,
+    /// A log, as opposed to a config or what was observed.
+    pub is_log: bool,
+    /// For a message on this line, how often the whole of a large log shows it.
+    pub repeats: BTreeMap<u64, u64>,
+    /// In a notebook, the line on which each cell starts.
+    pub cell_lines: Vec<u64>,
+}
+
+impl Source {
+    pub fn new(name: &str, document: Document) -> Self {
+        Self { name: mask(name), document, is_log: false, repeats: BTreeMap::new(), cell_lines: Vec::new() }
+    }
+
+    pub fn quote(&self, span: Span, note: String) -> Evidence {
+        let line = self.document.line_at(span.start);
+        let at = |offset: usize| line.text.floor_char_boundary(offset.saturating_sub(line.offset));
+        let (start, end) = (at(span.start), at(span.end.min(span.start + HIGHLIGHT)));
+        let reach = line.text.floor_char_boundary(start.saturating_sub(MASK_REACH));
+        let (from, to) =
+            (line.text.floor_char_boundary(start.saturating_sub(BEFORE)), line.text.floor_char_boundary(end + AFTER));
+
+        // Masking keeps the number of characters, so places can be counted in characters across it.
+        let masked: Vec<char> =
+            mask(&line.text[reach..line.text.floor_char_boundary(to + MASK_REACH)]).chars().collect();
+        let [from_index, start_index, end_index, to_index] =
+            [from, start, end, to].map(|offset| line.text[reach..offset].chars().count());
+        let quoted = masked.get(from_index..to_index).unwrap_or_default();
+        let indent = quoted.iter().take(start_index - from_index).take_while(|letter| letter.is_whitespace()).count();
+        let opening = (from > 0).then_some('…');
+        let text = opening
+            .into_iter()
+            .chain(quoted[indent..].iter().copied())
+            .chain((to < line.text.len()).then_some('…'))
+            .collect();
+        let place = |index: usize| index - from_index - indent + usize::from(opening.is_some());
+
+        let cell = self.cell_lines.partition_point(|first| *first <= span.line).checked_sub(1);
+        Evidence {
+            source: self.name.clone(),
+            line: cell.map_or(span.line, |cell| span.line - self.cell_lines[cell] + 1),
+            cell: cell.map(|cell| cell as u64 + 1),
+            text,
+            note,
+            highlight: (start < end).then(|| Highlight { start: place(start_index), end: place(end_index) }),
+        }
+    }
+}

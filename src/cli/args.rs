@@ -1,0 +1,218 @@
+//! The arguments. Help, completions and the man page all come from this one definition.
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+
+use clap::{Args, ColorChoice, CommandFactory, Parser, Subcommand, ValueEnum, ValueHint};
+
+use crate::facts::Bytes;
+use crate::parse::read_size;
+use crate::render::Format;
+
+const EXAMPLES: &str = "\
+Examples:
+  oomdoc job.log                       diagnose a log
+  oomdoc slurm-7.out slurm-7.err       one job, in several files
+  set -o pipefail; python train.py 2>&1 | oomdoc --tee
+  oomdoc job.log --device-memory 24GiB --set batch_size=64
+  oomdoc run --retry 2 -- python train.py --batch-size 64
+  oomdoc triage logs/                  group many jobs' failures
+
+Exit status:
+  0  no failure in the log       2  oomdoc could not do its work
+  1  a failure was diagnosed     3  the job died of something else";
+
+/// Names the likely cause of a crashed machine-learning job, shows the evidence, and gives the parameter to change
+#[derive(Parser)]
+#[command(name = "oomdoc", version, after_help = EXAMPLES, max_term_width = 110)]
+#[command(override_usage = "oomdoc [OPTIONS] [LOG]...\n       oomdoc <COMMAND> [OPTIONS] ...")]
+pub struct Cli {
+    #[command(subcommand)]
+    pub command: Option<Command>,
+    #[command(flatten)]
+    pub diagnose: DiagnoseArgs,
+    #[command(flatten)]
+    pub common: Common,
+}
+
+#[derive(Args)]
+pub struct DiagnoseArgs {
+    /// The parts of one job (stdout, stderr, ranks); none or `-` is standard input
+    #[arg(value_name = "LOG", value_hint = ValueHint::FilePath)]
+    pub logs: Vec<PathBuf>,
+    /// Copy the input to stdout as it arrives; the report then goes to stderr
+    #[arg(long)]
+    pub tee: bool,
+    /// The job's own exit status: 137 is a kill, and 0 means that it survived what it logged
+    #[arg(long, value_name = "N", allow_negative_numbers = true)]
+    pub exit_code: Option<i32>,
+}
+
+#[derive(Args)]
+pub struct Common {
+    /// The report's format
+    #[arg(long, global = true, value_enum, default_value_t = Format::Text)]
+    pub format: Format,
+    /// Also write that format to a file; repeatable
+    #[arg(long, global = true, value_name = "FORMAT=PATH", value_parser = output)]
+    pub output: Vec<(Format, PathBuf)>,
+    /// The device memory that the job could use, such as 24GiB
+    #[arg(long, global = true, value_name = "SIZE", value_parser = size, allow_hyphen_values = true)]
+    pub device_memory: Option<Bytes>,
+    /// The RAM that the job could use, such as 64G
+    #[arg(long, global = true, value_name = "SIZE", value_parser = size, allow_hyphen_values = true)]
+    pub host_memory: Option<Bytes>,
+    /// A setting that the log does not print; repeatable
+    #[arg(long, global = true, value_name = "NAME=VALUE", value_parser = setting, allow_hyphen_values = true)]
+    pub set: Vec<(String, String)>,
+    /// A config, launch script or nvidia-smi output to take settings from; repeatable
+    #[arg(long, global = true, value_name = "FILE", value_hint = ValueHint::FilePath)]
+    pub context: Vec<PathBuf>,
+    /// A team's own frameworks, in the format of the built-in catalog; repeatable
+    #[arg(long, global = true, value_name = "FILE", value_hint = ValueHint::FilePath)]
+    pub catalog: Vec<PathBuf>,
+    /// The least severity that gives status 1; `never` also turns 3 into 0
+    #[arg(long, global = true, value_enum, value_name = "SEVERITY", default_value_t = FailOn::Error)]
+    pub fail_on: FailOn,
+    /// When to use colour; NO_COLOR and CLICOLOR_FORCE are honoured
+    #[arg(long, global = true, value_enum, value_name = "WHEN", default_value_t = ColorChoice::Auto)]
+    pub color: ColorChoice,
+}
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Run a job, pass its output through, and diagnose it if it fails
+    #[command(
+        after_help = "Examples:\n  oomdoc run -- python train.py\n  oomdoc run --retry 3 --allow-effect experiment -- python train.py --batch-size 512"
+    )]
+    Run(RunArgs),
+    /// Diagnose many jobs, and group their failures
+    #[command(
+        after_help = "Examples:\n  oomdoc triage logs/ run.zip\n  oomdoc triage logs/ --format json > jobs.jsonl"
+    )]
+    Triage {
+        /// Folders, logs or zip archives
+        #[arg(value_name = "PATH", required = true, value_hint = ValueHint::AnyPath)]
+        paths: Vec<PathBuf>,
+    },
+    /// Show what changed between two runs of one job
+    #[command(
+        after_help = "Examples:\n  oomdoc compare fp32.log mixed.log\n  oomdoc compare batch4.json batch8.json --device-memory 24GiB"
+    )]
+    Compare {
+        /// A log, or a JSON report of `oomdoc run`
+        #[arg(value_hint = ValueHint::FilePath)]
+        a: PathBuf,
+        /// The other run's
+        #[arg(value_hint = ValueHint::FilePath)]
+        b: PathBuf,
+    },
+    /// Show a cause's page, or list the causes
+    Explain {
+        /// A cause's id, such as replay-buffer
+        cause: Option<String>,
+    },
+    /// List the frameworks whose parameters are known
+    Frameworks,
+    /// Print the JSON Schema of the report
+    Schema,
+    /// Print a completion script
+    Completions {
+        /// The shell to complete in
+        shell: clap_complete::Shell,
+    },
+    /// Print the man page
+    Man,
+}
+
+#[derive(Args)]
+pub struct RunArgs {
+    /// Rerun up to N times, with the best fix applied that leaves results unchanged
+    #[arg(long, value_name = "N", default_value_t = 0)]
+    pub retry: u32,
+    /// Let --retry go as far as fixes with this effect on results
+    #[arg(long, value_enum, value_name = "EFFECT")]
+    pub allow_effect: Option<AllowEffect>,
+    /// The job's command
+    #[arg(value_name = "CMD", required = true, trailing_var_arg = true, value_hint = ValueHint::CommandWithArguments)]
+    pub command: Vec<OsString>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
+pub enum FailOn {
+    Error,
+    Warning,
+    Never,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub enum AllowEffect {
+    Numerics,
+    Experiment,
+}
+
+fn size(text: &str) -> Result<Bytes, &'static str> {
+    const LARGEST: Bytes = Bytes(1 << 50);
+    match read_size(text) {
+        Some(size) if size.0 == 0 || size > LARGEST => {
+            Err("a memory size must be above 0 and at most 1 PiB, such as 24GiB")
+        }
+        Some(size) => Ok(size),
+        None => Err("write a number and a unit, such as 24GiB, 24G, '24 GB' or 24576MiB"),
+    }
+}
+
+fn setting(text: &str) -> Result<(String, String), String> {
+    let pair = text.split_once('=').map(|(name, value)| (name.trim(), value.trim()));
+    let (name, value) = pair
+        .filter(|(name, value)| !name.is_empty() && !value.is_empty())
+        .ok_or("write NAME=VALUE, such as batch_size=64")?;
+    if crate::catalog::Lever::takes_number(name) && crate::facts::Value::read(value).number().is_none() {
+        return Err(format!("{name} takes a number, such as {name}=64"));
+    }
+    Ok((name.to_owned(), value.to_owned()))
+}
+
+fn output(text: &str) -> Result<(Format, PathBuf), &'static str> {
+    let (format, path) = text
+        .split_once('=')
+        .filter(|(_, path)| !path.is_empty())
+        .ok_or("write FORMAT=PATH, such as json=report.json")?;
+    let format = Format::from_str(format, true)
+        .map_err(|_| "the formats are text, json, markdown, html, github, gitlab and junit")?;
+    Ok((format, path.into()))
+}
+
+pub fn completions(shell: clap_complete::Shell) -> String {
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut Cli::command(), "oomdoc", &mut script);
+    String::from_utf8_lossy(&script).into_owned()
+}
+
+/// One page for the command and its subcommands, since only one file is printed.
+pub fn man_page() -> String {
+    let command = Cli::command().after_help(None).disable_help_subcommand(true);
+    let mut page = Vec::new();
+    let man = clap_mangen::Man::new(command.clone());
+    // Writing to a vector cannot fail.
+    let _ = man.render_title(&mut page);
+    let _ = man.render_name_section(&mut page);
+    let _ = man.render_synopsis_section(&mut page);
+    let _ = man.render_options_section(&mut page);
+    let mut page = String::from_utf8_lossy(&page).into_owned();
+    let verbatim = |text: &str| format!(".nf\n{}\n.fi\n", text.replace('\\', "\\e").replace('-', "\\-"));
+    page.push_str(".SH COMMANDS\n");
+    for subcommand in command.get_subcommands() {
+        let help = subcommand
+            .clone()
+            .bin_name(format!("oomdoc {}", subcommand.get_name()))
+            .disable_help_flag(true)
+            .term_width(70)
+            .render_help();
+        page.push_str(&format!(".SS {}\n{}", subcommand.get_name(), verbatim(help.to_string().trim_end())));
+    }
+    for section in EXAMPLES.split("\n\n").filter_map(|section| section.split_once(":\n")) {
+        page.push_str(&format!(".SH {}\n{}", section.0.to_uppercase(), verbatim(section.1)));
+    }
+    page
+}

@@ -1,0 +1,256 @@
+//! The commands that read logs or run jobs.
+
+use std::fs::File;
+use std::io::{self, IsTerminal, Read};
+use std::path::{Path, PathBuf};
+
+use super::args::{AllowEffect, Common, DiagnoseArgs, RunArgs};
+use super::error::{Error, say};
+use super::output::{self, ReportFile, Stream};
+use super::progress::Progress;
+use super::status;
+use super::stdin::{Interruptible, Tee};
+use crate::compare::Run;
+use crate::input::{self, Content};
+use crate::render::{Format, Setup, json};
+use crate::report::{Effect, Report};
+use crate::triage::{self, Summary};
+use crate::{Analyser, Options, ReadError};
+
+const STDIN: &str = "<stdin>";
+/// No config, catalog or report comes near this; a larger file was named by mistake.
+const MAX_TEXT_FILE: u64 = 16 << 20;
+
+pub fn diagnose(args: &DiagnoseArgs, common: &Common) -> Result<u8, Error> {
+    let logs = if args.logs.is_empty() { &[PathBuf::from("-")][..] } else { &args.logs };
+    let reads_stdin = logs.iter().any(|path| path == Path::new("-"));
+    let ready = output::check_outputs(common, logs.iter().map(PathBuf::as_path)).and_then(|()| options(common));
+    let mut options = ready.inspect_err(|_| keep_pipe_open(reads_stdin, args.tee))?;
+    options.given.exit_code = args.exit_code;
+
+    let mut analyser = Analyser::new(options);
+    let mut pipe = None;
+    let mut unread = 0;
+    for path in logs {
+        let read = if path == Path::new("-") {
+            read_stdin(&mut analyser, args.tee, &mut pipe)
+        } else {
+            read_file(&mut analyser, path, args.tee)
+        };
+        if let Err(error) = read {
+            error.print(common.color);
+            unread += 1;
+        }
+    }
+    if unread == logs.len() {
+        return Ok(status::COULD_NOT_WORK);
+    }
+    let mut report = analyser.finish();
+    if pipe.as_ref().is_some_and(Interruptible::was_cut_short) {
+        report.notices.push("Interrupted: this covers what had been read.".into());
+    }
+    let delivered = output::deliver(&report, common, Some(if args.tee { Stream::Stderr } else { Stream::Stdout }));
+    pipe.into_iter().for_each(Interruptible::hand_over);
+    delivered?;
+    Ok(if unread > 0 { status::COULD_NOT_WORK } else { status::of(&report, common.fail_on) })
+}
+
+/// Under `--tee` a job is writing to us, and a mistake in our options must not kill it with a closed pipe.
+fn keep_pipe_open(reads_stdin: bool, tee: bool) {
+    if reads_stdin && tee && !io::stdin().is_terminal() {
+        say("the options have an error, which follows at the end; the input is only passed on");
+        let _ = io::copy(&mut Tee { stream: io::stdin(), is_on: true }, &mut io::sink());
+    }
+}
+
+fn read_stdin(analyser: &mut Analyser, tee: bool, pipe: &mut Option<Interruptible>) -> Result<(), Error> {
+    let is_typed = io::stdin().is_terminal();
+    if is_typed {
+        say(if cfg!(windows) {
+            "paste a log, then press Ctrl-Z and Enter"
+        } else {
+            "paste a log, then press Ctrl-D (or see `oomdoc --help`)"
+        });
+    }
+    let fail = |error: ReadError| Error::reading(Path::new("standard input"), &error);
+    let stream = pipe.insert(Interruptible::new(tee).map_err(|error| fail(error.into()))?);
+    read_to_the_end(analyser, STDIN, Progress::of_bytes(None, !tee && !is_typed).track(stream), true).map_err(fail)
+}
+
+fn read_file(analyser: &mut Analyser, path: &Path, tee: bool) -> Result<(), Error> {
+    let read = File::open(path).map_err(ReadError::from).and_then(|file| {
+        let length = file.metadata().ok().filter(|metadata| metadata.is_file()).map(|metadata| metadata.len());
+        let stream = Progress::of_bytes(length, !tee).track(Tee { stream: file, is_on: tee });
+        read_to_the_end(analyser, &path.to_string_lossy(), stream, tee)
+    });
+    read.map_err(|error| Error::reading(path, &error))
+}
+
+/// `must_drain`: someone needs the rest read, even if it cannot be diagnosed.
+fn read_to_the_end(
+    analyser: &mut Analyser,
+    name: &str,
+    mut stream: impl Read + Send,
+    must_drain: bool,
+) -> Result<(), ReadError> {
+    let read = analyser.read(name, &mut stream);
+    if must_drain {
+        let _ = io::copy(&mut stream, &mut io::sink());
+    }
+    read
+}
+
+pub fn options(common: &Common) -> Result<Options, Error> {
+    let mut options = Options::default();
+    (options.given.device_memory, options.given.host_memory) = (common.device_memory, common.host_memory);
+    for (name, value) in &common.set {
+        options = options.set(name, value);
+    }
+    for path in &common.context {
+        options = options.context(&path.to_string_lossy(), &read_text(path)?);
+    }
+    for path in &common.catalog {
+        let toml = read_text(path)?;
+        options = options.catalog(&toml).map_err(|error| Error::Catalog {
+            name: path.to_string_lossy().into_owned(),
+            toml,
+            error,
+        })?;
+    }
+    Ok(options)
+}
+
+/// A small text file, in any encoding that a log may have.
+fn read_text(path: &Path) -> Result<String, Error> {
+    let fail = |error: ReadError| Error::reading(path, &error);
+    let content = File::open(path).and_then(|file| input::open(Box::new(file))).map_err(|error| fail(error.into()))?;
+    let stream = match content {
+        Content::Text(stream) | Content::BrokenNotebook(stream) => stream,
+        Content::Notebook(notebook) => return Ok(notebook.sources.text),
+        Content::Binary | Content::Zip => {
+            return Err(Error::Line(format!("cannot read {}: it is not a text file", path.display())));
+        }
+    };
+    let mut bytes = Vec::new();
+    if stream.take(MAX_TEXT_FILE).read_to_end(&mut bytes).map_err(|error| fail(error.into()))? as u64 == MAX_TEXT_FILE {
+        return Err(Error::Line(format!(
+            "{} is over 16 MiB, too large for a config: pass a log without an option",
+            path.display()
+        )));
+    }
+    Ok(String::from_utf8_lossy(&bytes).trim_start_matches('\u{feff}').to_owned())
+}
+
+pub fn run(args: &RunArgs, common: &Common) -> Result<u8, Error> {
+    // The job's own script is an input too.
+    output::check_outputs(common, args.command.iter().map(Path::new))?;
+    let plan = crate::run::Plan {
+        command: &args.command,
+        retries: args.retry,
+        most_effect: match args.allow_effect {
+            None => Effect::Slower,
+            Some(AllowEffect::Numerics) => Effect::Numerics,
+            Some(AllowEffect::Experiment) => Effect::Experiment,
+        },
+        options: &options(common)?,
+        say,
+    };
+    let (report, exit_status) = crate::run::run(&plan);
+    let is_uneventful = exit_status == 0 && report.attempts.len() == 1;
+    let is_brief = is_uneventful && common.format == Format::Text;
+    if let (true, Some(finding)) = (is_brief, report.findings.first()) {
+        say(&format!("{}: {} (`oomdoc explain {}`)", finding.severity, finding.summary, finding.cause));
+    }
+    // The job's status is what the caller needs, so a report that cannot be written does not replace it.
+    if let Err(error) = output::deliver(&report, common, Some(Stream::Stderr).filter(|_| !is_brief)) {
+        error.print(common.color);
+    }
+    Ok(exit_status)
+}
+
+pub fn compare(paths: [&Path; 2], common: &Common) -> Result<u8, Error> {
+    output::check_outputs(common, paths.into_iter())?;
+    let options = options(common)?;
+    let load = |path: &Path| -> Result<Run, Error> {
+        let name = path.to_string_lossy().into_owned();
+        // A pipe can be read only once, and a report does not come through one.
+        let text = path
+            .is_file()
+            .then(|| read_text(path).ok())
+            .flatten()
+            .filter(|text| text.trim_start().starts_with('{') && text.contains("\"schema_version\""));
+        let report: Report = match text {
+            Some(text) => serde_json::from_str(&text)
+                .map_err(|error| Error::Line(format!("{name} is not one oomdoc report: {error}")))?,
+            None => {
+                let mut analyser = Analyser::new(options.clone());
+                read_file(&mut analyser, path, false)?;
+                analyser.finish()
+            }
+        };
+        Ok(Run { name, report })
+    };
+    let report = crate::compare::compare(&[load(paths[0])?, load(paths[1])?], options.given);
+    output::deliver(&report, common, Some(Stream::Stdout))?;
+    Ok(status::of(&report, common.fail_on))
+}
+
+pub fn triage(paths: &[PathBuf], common: &Common) -> Result<u8, Error> {
+    let formats = common.output.iter().map(|(format, _)| *format).chain([common.format]);
+    if { formats }.any(|format| matches!(format, Format::Github | Format::Gitlab | Format::Junit)) {
+        return Err(Error::Line("triage writes text, markdown, html or json".into()));
+    }
+    let options = options(common)?;
+    let triage::Discovery { jobs, mut problems } = triage::discover(paths);
+    output::check_outputs(common, jobs.iter().flat_map(|job| &job.logs).map(|log| log.path.as_path()))?;
+    let mut files = common
+        .output
+        .iter()
+        .map(|(format, path)| Ok((*format, ReportFile::create(path)?)))
+        .collect::<Result<Vec<_>, Error>>()?;
+
+    let mut summary = Summary::default();
+    let mut worst = status::NO_FAILURE;
+    let mut written = Ok(());
+    let progress = Progress::of_jobs(jobs.len(), common.format != Format::Json || !io::stdout().is_terminal());
+    triage::diagnose_all(
+        &jobs,
+        &options,
+        || progress.advance(1),
+        |mut diagnosed| {
+            problems.append(&mut diagnosed.problems);
+            let Some(report) = diagnosed.report else { return };
+            worst = status::combine(worst, status::of(&report, common.fail_on));
+            summary.add(&report);
+            if written.is_ok() {
+                written = write_line(&report, common.format, &mut files);
+            }
+        },
+    );
+    drop(progress);
+    written?;
+    let table = |format, setup: Setup<'_>| match format {
+        Format::Markdown => summary.markdown(),
+        Format::Html => summary.html(),
+        Format::Text => summary.text(setup),
+        _ => String::new(),
+    };
+    output::print(&table(common.format, Stream::Stdout.setup(common.color)))?;
+    for (format, mut file) in files {
+        file.write(&table(format, Setup::PLAIN))?;
+        file.finish()?;
+    }
+    problems.iter().for_each(|problem| say(problem));
+    Ok(status::combine(worst, if problems.is_empty() { status::NO_FAILURE } else { status::COULD_NOT_WORK }))
+}
+
+/// JSON Lines are written as they come, so that they need not be held.
+fn write_line(report: &Report, format: Format, files: &mut [(Format, ReportFile)]) -> Result<(), Error> {
+    if format == Format::Json {
+        output::print(&json::line(report))?;
+    }
+    files
+        .iter_mut()
+        .filter(|(format, _)| *format == Format::Json)
+        .try_for_each(|(_, file)| file.write(&json::line(report)))
+}

@@ -1,0 +1,45 @@
+//! The command line: everything that touches files, the environment or a terminal, apart from `run` and `triage`.
+
+mod args;
+mod commands;
+mod error;
+mod explain;
+mod frameworks;
+mod output;
+mod progress;
+mod status;
+mod stdin;
+
+use std::process::ExitCode;
+
+use clap::Parser;
+
+use args::{Cli, Command};
+use error::Error;
+
+pub fn main() -> ExitCode {
+    let cli = Cli::parse();
+    let color = cli.common.color;
+    ExitCode::from(dispatch(cli).unwrap_or_else(|error| {
+        error.print(color);
+        status::COULD_NOT_WORK
+    }))
+}
+
+fn dispatch(cli: Cli) -> Result<u8, Error> {
+    let common = &cli.common;
+    match cli.command {
+        None => commands::diagnose(&cli.diagnose, common),
+        Some(Command::Run(args)) => commands::run(&args, common),
+        Some(Command::Triage { paths }) => commands::triage(&paths, common),
+        Some(Command::Compare { a, b }) => commands::compare([&a, &b], common),
+        Some(Command::Explain { cause }) => explain::explain(cause.as_deref(), common),
+        Some(Command::Frameworks) => {
+            let setup = output::Stream::Stdout.setup(common.color);
+            output::print(&frameworks::list(&commands::options(common)?.catalog, common.format, setup)).map(|()| 0)
+        }
+        Some(Command::Schema) => output::print(&crate::render::json::schema()).map(|()| 0),
+        Some(Command::Completions { shell }) => output::print(&args::completions(shell)).map(|()| 0),
+        Some(Command::Man) => output::print(&args::man_page()).map(|()| 0),
+    }
+}

@@ -1,0 +1,225 @@
+//! What changed between two runs of one job, from their reports.
+
+use itertools::Itertools;
+
+use crate::assemble::fingerprint;
+use crate::facts::{Bytes, Value, normalise_name};
+use crate::incident::{Given, Precision};
+use crate::report::{
+    Basis, Cause, Change, ChangeKind, Comparison, Confidence, CurrentSource, Difference, Effect, Finding, Fix, Outcome,
+    Report, Scalar, Scaling, Setting, Severity,
+};
+use crate::rules::{LEAST_SAVING, MIXED_PRECISION_REASONS};
+use crate::secrets::mask;
+
+/// A batch that needs the last few percent fails on the allocator's rounding.
+const USABLE_SHARE: f64 = 0.95;
+const NO_PEAKS: &str = "To compare memory, print torch.cuda.max_memory_allocated() after two steps in each run, as in \
+    `peak memory: 1234 MiB`, or record both with `oomdoc run --output json=FILE`.";
+
+pub struct Run {
+    pub name: String,
+    pub report: Report,
+}
+
+/// The two runs' peaks, by one measure.
+#[derive(Clone, Copy)]
+struct Peaks {
+    name: &'static str,
+    bytes: [Bytes; 2],
+    is_on_host: bool,
+}
+
+type Measure = fn(&Report) -> Option<u64>;
+
+/// The surest first: the job's own count leaves out the allocator's cache.
+const MEASURES: [(&str, Measure, bool); 3] = [
+    ("peak memory, as logged", |report| report.environment.logged_peak_bytes, false),
+    ("peak GPU memory", |report| report.attempts.last()?.peak_device_bytes, false),
+    ("peak resident memory", |report| report.attempts.last()?.peak_host_bytes, true),
+];
+
+pub fn compare(runs: &[Run; 2], given: Given) -> Report {
+    let peaks = MEASURES.iter().find_map(|&(name, measure, is_on_host)| {
+        Some(Peaks { name, bytes: [Bytes(measure(&runs[0].report)?), Bytes(measure(&runs[1].report)?)], is_on_host })
+    });
+    // A run that crashed never reached its peak.
+    let whole_peaks = peaks.filter(|_| runs.iter().all(|run| run.has_passed()));
+    let scaling = whole_peaks.and_then(|peaks| scaling(runs, peaks, given));
+    let next_step = match (&scaling, peaks) {
+        (_, None) => Some(NO_PEAKS),
+        (Some(Scaling { capacity_bytes: None, .. }), _) => {
+            Some("Pass --device-memory or --host-memory to get the largest batch that fits.")
+        }
+        _ => None,
+    };
+    let is_resident = scaling.is_some() && peaks.is_some_and(|peaks| peaks.is_on_host);
+    let notice = is_resident.then_some("Resident memory is sampled, so a short peak can be missed; and a data or address-space limit counts more than it.");
+    Report {
+        findings: whole_peaks.and_then(|peaks| ineffective_precision(runs, peaks)).into_iter().collect(),
+        comparison: Some(Comparison {
+            a: mask(&runs[0].name),
+            b: mask(&runs[1].name),
+            differences: differences(runs),
+            scaling,
+        }),
+        notices: notice.into_iter().map(str::to_owned).collect(),
+        next_step: next_step.map(str::to_owned),
+        ..Report::default()
+    }
+}
+
+impl Run {
+    fn has_passed(&self) -> bool {
+        self.report.outcome == Outcome::NoFailure
+    }
+
+    fn setting(&self, role: &str) -> Option<&Setting> {
+        self.report.environment.settings.iter().find(|setting| setting.role == role)
+    }
+
+    fn batch(&self) -> Option<u64> {
+        Value::read(&self.setting("batch-size")?.value.to_string()).count()
+    }
+
+    fn precision(&self) -> Option<Precision> {
+        let setting = self.setting("precision")?;
+        Precision::of(&normalise_name(&setting.name), &Value::read(&setting.value.to_string()))
+    }
+
+    /// Everything that is compared, by name.
+    fn traits(&self) -> Vec<(String, String)> {
+        let report = &self.report;
+        let outcome = match (report.outcome, report.findings.first(), &report.other_failure) {
+            (Outcome::Diagnosed, Some(finding), _) => finding.cause.to_string(),
+            (_, _, Some(failure)) => failure.text.clone(),
+            _ => "no failure".to_owned(),
+        };
+        let setting = |setting: &Setting| match setting.role.as_str() {
+            "variable" => (setting.name.clone(), setting.value.to_string()),
+            role if matches!(setting.value, Scalar::Bool(_)) => {
+                (role.to_owned(), format!("{}={}", setting.name, setting.value))
+            }
+            role => (role.to_owned(), setting.value.to_string()),
+        };
+        let environment = &report.environment;
+        let mut traits = vec![("outcome".to_owned(), outcome)];
+        traits.extend(environment.settings.iter().map(setting));
+        traits.extend(
+            MEASURES
+                .iter()
+                .filter_map(|(name, measure, _)| Some(((*name).to_owned(), Bytes(measure(report)?).to_string()))),
+        );
+        traits.extend(environment.devices.first().map(|device| ("device".to_owned(), device.name.clone())));
+        traits.extend(
+            environment
+                .frameworks
+                .iter()
+                .filter_map(|framework| Some((framework.name.clone(), framework.version.clone()?))),
+        );
+        traits.extend(report.attempts.last().map(|attempt| ("command".to_owned(), attempt.command.clone())));
+        traits
+    }
+}
+
+/// A stored report is as untrusted as a log, so its text is masked again.
+fn differences(runs: &[Run; 2]) -> Vec<Difference> {
+    let [a, b] = [runs[0].traits(), runs[1].traits()];
+    let value = |traits: &[(String, String)], name: &String| {
+        traits.iter().find(|(own, _)| own == name).map(|(_, value)| mask(value))
+    };
+    let names = a.iter().chain(&b).map(|(name, _)| name).unique();
+    names
+        .map(|name| Difference { name: mask(name), a: value(&a, name), b: value(&b, name) })
+        .filter(|row| row.a != row.b)
+        .collect()
+}
+
+fn scaling(runs: &[Run; 2], peaks: Peaks, given: Given) -> Option<Scaling> {
+    let are_alike = runs[0].precision() == runs[1].precision()
+        && ["sequence-length", "resolution", "checkpointing"]
+            .iter()
+            .all(|role| runs[0].setting(role).map(|own| &own.value) == runs[1].setting(role).map(|own| &own.value));
+    let mut points = [(runs[0].batch()?, peaks.bytes[0]), (runs[1].batch()?, peaks.bytes[1])];
+    points.sort_unstable();
+    let [(small_batch, small_peak), (large_batch, large_peak)] = points;
+    let per_sample =
+        (large_peak - small_peak).0.checked_div(large_batch - small_batch).filter(|bytes| *bytes > 0 && are_alike)?;
+    let fixed = small_peak - Bytes(per_sample.saturating_mul(small_batch));
+
+    let report = &runs[1].report;
+    let on_device =
+        || given.device_memory.or(report.environment.devices.first().and_then(|device| device.total_bytes).map(Bytes));
+    let on_host =
+        || given.host_memory.or(report.attempts.last().and_then(|attempt| attempt.host_limit_bytes).map(Bytes));
+    // A job's own figure may be of either memory; with no GPU in sight it is of RAM.
+    let capacity = if peaks.is_on_host { on_host() } else { on_device().or_else(on_host) };
+    Some(Scaling {
+        fixed_bytes: fixed.0,
+        per_sample_bytes: per_sample,
+        capacity_bytes: capacity.map(|capacity| capacity.0),
+        largest_batch: capacity.map(|capacity| (capacity.times(USABLE_SHARE) - fixed).0 / per_sample),
+    })
+}
+
+fn ineffective_precision(runs: &[Run; 2], peaks: Peaks) -> Option<Finding> {
+    // A run that names no precision is taken to be in fp32, as it is by default.
+    let mixed = runs.iter().position(|run| run.precision().is_some_and(Precision::is_mixed))?;
+    let full =
+        Some(1 - mixed).filter(|full| runs[*full].precision().is_none_or(|precision| precision == Precision::Fp32))?;
+    let (in_mixed, in_full) = (peaks.bytes[mixed], peaks.bytes[full]);
+    if runs[0].batch() != runs[1].batch() || in_mixed <= in_full.times(1.0 - LEAST_SAVING) {
+        return None;
+    }
+    let is_sure = peaks.name == MEASURES[0].0 && runs[full].precision().is_some();
+    Some(Finding {
+        fingerprint: fingerprint(&[&Cause::PrecisionIneffective.to_string()]),
+        confidence: if is_sure { Confidence::High } else { Confidence::Medium },
+        fixes: runs[mixed].setting("precision").and_then(true_bf16).into_iter().collect(),
+        alternatives: if is_sure { Vec::new() } else { vec![Cause::GpuUnderused] },
+        next_step: (!is_sure).then(|| NO_PEAKS.to_owned()),
+        notes: MIXED_PRECISION_REASONS.map(str::to_owned).into(),
+        ..Finding::bare(
+            Cause::PrecisionIneffective,
+            Severity::Note,
+            format!("Mixed precision saved no memory: {} is {in_mixed}, against {in_full} in fp32", peaks.name),
+        )
+    })
+}
+
+/// Only Lightning's `precision` has a value for half-size weights.
+fn true_bf16(setting: &Setting) -> Option<Fix> {
+    let name = mask(&setting.name);
+    let kind = match name.rsplit('.').next()? {
+        "--precision" => ChangeKind::Flag,
+        "precision" if name.contains('.') => ChangeKind::Override,
+        "precision" => ChangeKind::Keyword,
+        _ => return None,
+    };
+    let apply = match kind {
+        ChangeKind::Flag => format!("{name} bf16-true"),
+        ChangeKind::Override => format!("{name}=bf16-true"),
+        _ => format!("{name}=\"bf16-true\""),
+    };
+    let (current, proposed) =
+        (Some(Scalar::Text(mask(&setting.value.to_string()))), Some(Scalar::Text("bf16-true".into())));
+    Some(Fix {
+        summary: "Use true bfloat16, which halves the weights too".into(),
+        changes: vec![Change {
+            parameter: name,
+            kind,
+            current,
+            current_source: Some(CurrentSource::Log),
+            proposed,
+            factor: None,
+        }],
+        apply,
+        basis: Basis::Default,
+        effect: Effect::Numerics,
+        arithmetic: None,
+        command: None,
+        notes: vec![
+            "Plain bf16 means bf16-mixed. bf16-true needs Lightning 2.1, and compute capability 8.0 or more.".into(),
+        ],
+    })
+}

@@ -1,0 +1,101 @@
+//! What a job was doing when it failed, from its frames, its compiled operators and its banners.
+
+use super::job::Job;
+use super::markers::{Lowered, MARKERS};
+use crate::catalog::Phase;
+use crate::facts::{Activity, Buffer, Frame, Metric, Span};
+
+/// An operation's own frame and its caller's: `softmax` under an attention function.
+const OPERATION_DEPTH: usize = 2;
+/// The first few buffers of a dump are the ones that matter.
+const BUFFERS_READ: usize = 3;
+
+/// One sign of an activity.
+#[derive(Debug, Clone, Copy)]
+pub struct Doing<'a> {
+    pub activity: Activity,
+    pub span: Span,
+    /// The framework's own words for this phase.
+    pub name: Option<&'a str>,
+    /// A banner says only what the job announced last, which is weaker than a frame.
+    pub is_announced: bool,
+}
+
+/// Innermost first.
+pub fn read<'a>(job: &Job<'a>, failure: Span, frames: &[Frame], buffers: &[&Buffer]) -> Vec<Doing<'a>> {
+    let phases: Vec<&Phase> = job.in_use().flat_map(|seen| &seen.framework.phases).collect();
+    let mut doings = Vec::new();
+    for buffer in buffers.iter().take(BUFFERS_READ) {
+        from_frames(&operator_frames(buffer), &phases, usize::MAX, &mut doings);
+    }
+    from_frames(frames, &phases, OPERATION_DEPTH, &mut doings);
+    let has_phase = doings.iter().any(|doing| doing.activity.phase().is_some());
+    let has_named_phase = doings.iter().any(|doing| doing.name.is_some());
+    doings.extend(framework_banner(job, &phases, failure).filter(|_| !has_named_phase));
+    doings.extend(banner(job, failure).filter(|_| !has_phase));
+    doings
+}
+
+fn from_frames<'a>(frames: &[Frame], phases: &[&'a Phase], operation_depth: usize, doings: &mut Vec<Doing<'a>>) {
+    let mut depth = 0;
+    for frame in frames.iter().rev() {
+        let doing = |activity, name| Doing { activity, span: frame.span, name, is_announced: false };
+        let is_here =
+            |marker: &String| frame.function == *marker || (marker.contains(['/', '.']) && frame.file.contains(marker));
+        let own = phases.iter().filter(|phase| phase.frames.iter().any(is_here));
+        doings.extend(own.map(|phase| doing(phase.activity, phase.name.as_deref())));
+
+        let lowered = Lowered::new(frame);
+        let applicable = MARKERS.iter().filter(|marker| !marker.is_operation || depth < operation_depth);
+        doings.extend(applicable.filter(|marker| marker.matches(&lowered)).map(|marker| doing(marker.activity, None)));
+        depth += usize::from(!lowered.is_plumbing());
+    }
+}
+
+/// An operator's name, `jit(train_step)/jvp(Model)/attention/dot_general[...]`, is a trace in small.
+fn operator_frames(buffer: &Buffer) -> Vec<Frame> {
+    const MAX_PARTS: usize = 48;
+    let mut frames = Vec::new();
+    if let Some(operator) = &buffer.operator {
+        let path = operator.value.split(['[', ';']).next().unwrap_or_default();
+        let parts = path.split(['/', '(', ')']).filter(|part| !part.is_empty()).take(MAX_PARTS);
+        frames.extend(parts.map(|part| Frame {
+            span: operator.span,
+            file: "operator".into(),
+            function: part.into(),
+            ..Frame::default()
+        }));
+    }
+    frames.extend(buffer.source_file.iter().map(|file| Frame {
+        span: file.span,
+        file: file.value.clone(),
+        ..Frame::default()
+    }));
+    frames
+}
+
+fn framework_banner<'a>(job: &Job<'_>, phases: &[&'a Phase], failure: Span) -> Option<Doing<'a>> {
+    job.facts.mentions.iter().rev().filter(|mention| failure.follows(mention.span)).find_map(|mention| {
+        let phase = phases.iter().find(|phase| phase.banners.contains(&mention.value))?;
+        Some(Doing { activity: phase.activity, span: mention.span, name: phase.name.as_deref(), is_announced: true })
+    })
+}
+
+/// The last banner, if it is recent enough to still hold.
+fn banner(job: &Job<'_>, failure: Span) -> Option<Doing<'static>> {
+    let banner = job.facts.banners.iter().rfind(|banner| failure.follows(banner.span))?;
+    let reach = match banner.value {
+        Activity::Training => u64::MAX,
+        Activity::Buffer => 16,
+        _ => 4,
+    };
+    let mut losses = job.facts.readings.iter().filter(|reading| reading.metric == Metric::Loss);
+    let is_overtaken = banner.value != Activity::Training
+        && losses.any(|loss| loss.span.line > banner.span.line && failure.follows(loss.span));
+    (failure.line - banner.span.line <= reach && !is_overtaken).then_some(Doing {
+        activity: banner.value,
+        span: banner.span,
+        name: None,
+        is_announced: true,
+    })
+}

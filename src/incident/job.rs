@@ -1,0 +1,146 @@
+//! What holds for a whole job: its frameworks, its devices, and what the user said of it.
+
+use itertools::Itertools;
+
+use super::runs::Runs;
+use crate::catalog::{Accelerator, Catalog, Framework, Layer, Lever, Trait};
+use crate::facts::{Bytes, Command, Facts, Language, Measure, Quantity, Shell, Span, Trace};
+
+/// A multi-line message, or the lines that pytest puts between, can part an error from its frames this far.
+const MAX_LINES_TO_TRACE: u64 = 12;
+
+/// What the log cannot say.
+#[derive(Debug, Clone, Copy, Default)]
+pub struct Given {
+    pub device_memory: Option<Bytes>,
+    pub host_memory: Option<Bytes>,
+    pub exit_code: Option<i32>,
+}
+
+pub struct Job<'a> {
+    pub facts: &'a Facts,
+    pub given: Given,
+    /// A team's own first, then from the application down.
+    pub frameworks: Vec<Recognised<'a>>,
+    pub(super) runs: Runs,
+}
+
+pub struct Recognised<'a> {
+    pub framework: &'a Framework,
+    pub version: Option<&'a str>,
+    /// False if it is only listed as installed.
+    pub is_in_use: bool,
+}
+
+impl<'a> Job<'a> {
+    pub fn new(facts: &'a Facts, given: Given, catalog: &'a Catalog) -> Self {
+        // A Windows path holds no marker until its backslashes have been turned, as a frame's have.
+        let frames = facts.traces.iter().flat_map(|trace| &trace.frames);
+        let files = frames.map(|frame| frame.file.as_str()).unique().join("\n");
+        let is_seen = |word: &str| facts.mentions.iter().any(|mention| mention.value == word) || files.contains(word);
+        let version = |name: &str| {
+            facts.versions.iter().find(|(package, _)| package == name).map(|(_, version)| version.as_str())
+        };
+
+        let matching = catalog.matching(is_seen, |name| version(name).is_some());
+        let recognise = |framework: &'a Framework| Recognised {
+            framework,
+            version: framework.packages.iter().find_map(|name| version(name)),
+            is_in_use: framework.recognise.iter().any(|word| is_seen(word)),
+        };
+        let mut frameworks: Vec<_> = matching.into_iter().map(recognise).collect();
+        // Within a layer, the one nearest the user's code in a trace is the one that the user configures.
+        let depth =
+            |framework: &Framework| framework.recognise.iter().filter_map(|word| files.find(word.as_str())).min();
+        frameworks.sort_by_key(|seen| {
+            (!catalog.is_own(seen.framework), seen.framework.layer, depth(seen.framework).unwrap_or(usize::MAX))
+        });
+        Self { facts, given, frameworks, runs: Runs::of(facts) }
+    }
+
+    pub fn in_use(&self) -> impl Iterator<Item = &Recognised<'a>> {
+        self.frameworks.iter().filter(|seen| seen.is_in_use)
+    }
+
+    /// The framework to name in a diagnosis.
+    pub fn main_framework(&self) -> Option<&'a Framework> {
+        self.in_use().map(|seen| seen.framework).find(|framework| framework.layer < Layer::Platform)
+    }
+
+    pub fn has_trait(&self, wanted: Trait) -> bool {
+        self.in_use().any(|seen| seen.framework.traits.contains(&wanted))
+    }
+
+    pub fn lacks(&self, lever: Lever) -> bool {
+        self.in_use().any(|seen| seen.framework.lacks.contains(&lever))
+    }
+
+    /// The command that oomdoc ran, or else the one typed last before `at`, or else the only one.
+    pub fn command_at(&self, at: Span) -> Option<&'a Command> {
+        let commands =
+            || self.facts.commands.iter().filter(|command| !command.argv.first().is_none_or(String::is_empty));
+        let typed = || {
+            commands()
+                .rfind(|command| command.span.is_some_and(|span| at.follows(span) && self.runs.are_same(at, span)))
+        };
+        commands().find(|command| command.span.is_none()).or_else(typed).or_else(|| commands().exactly_one().ok())
+    }
+
+    pub fn mentions_any(&self, words: &[String]) -> bool {
+        self.facts.mentions.iter().any(|mention| words.contains(&mention.value))
+    }
+
+    /// Whether the job's device has native bfloat16; `None` if the log does not name it, or names both kinds.
+    pub fn has_bf16(&self) -> Option<bool> {
+        let known = self.facts.devices.iter().filter_map(|device| Accelerator::named(&device.name).bf16);
+        known.dedup().exactly_one().ok()
+    }
+
+    pub fn shell(&self) -> Shell {
+        let files = || self.facts.traces.iter().flat_map(|trace| &trace.frames).map(|frame| frame.file.as_str());
+        match self.facts.commands.iter().rfind(|command| command.shell != Shell::Posix) {
+            Some(command) => command.shell,
+            None if files().any(|file| file.starts_with("Cell In") || file.starts_with("<ipython")) => Shell::Notebook,
+            None if self.is_on_windows() => Shell::Power,
+            None => Shell::Posix,
+        }
+    }
+
+    pub fn is_on_windows(&self) -> bool {
+        let mut frames = self.facts.traces.iter().flat_map(|trace| &trace.frames);
+        frames.any(|frame| frame.file.get(1..3) == Some(":/"))
+            || self.facts.commands.iter().any(|command| matches!(command.shell, Shell::Cmd | Shell::Power))
+    }
+
+    /// The trace that belongs to the message at `span`: above it in Python, below it in Julia.
+    pub fn trace_of(&self, span: Span) -> Option<&'a Trace> {
+        let traces = &self.facts.traces;
+        let next = traces.partition_point(|trace| trace.span <= span);
+        let is_near =
+            |later: Span, earlier: Span| later.lines_after(earlier).is_some_and(|lines| lines <= MAX_LINES_TO_TRACE);
+        let holds =
+            |trace: &&Trace| trace.span.source == span.source && (span <= trace.end || is_near(span, trace.end));
+        // Interleaved ranks' traces overlap in the file, so it is the message's own place in the text that counts.
+        let above = traces[..next].iter().rev().take(64).filter(|trace| trace.span.start <= span.start);
+        let above = above
+            .filter(|trace| trace.language == Language::Python && holds(trace))
+            .max_by_key(|trace| trace.span.start);
+        let below = traces.get(next).filter(|trace| trace.language == Language::Julia && is_near(trace.span, span));
+        below.or(above)
+    }
+
+    /// The figure printed nearest before `at` in the same run or, failing that, nearest after it.
+    pub fn measure(&self, quantity: Quantity, at: Span) -> Option<&'a Measure> {
+        let mut all = self
+            .facts
+            .measures
+            .iter()
+            .filter(|measure| measure.quantity == quantity && self.runs.are_same(at, measure.span));
+        all.clone().rfind(|measure| at.follows(measure.span)).or_else(|| all.next())
+    }
+
+    /// How many lines of its log come after `span`.
+    pub(super) fn lines_after(&self, span: Span) -> u64 {
+        self.facts.ends.iter().find_map(|end| end.lines_after(span)).unwrap_or(0)
+    }
+}

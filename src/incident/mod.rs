@@ -1,0 +1,52 @@
+//! Events to failures: which ended the job, which are echoes, which were survived, and what the job was doing.
+//! Knows nothing of causes.
+
+mod activity;
+mod dial;
+mod failure;
+mod fate;
+mod figures;
+mod group;
+mod job;
+mod markers;
+mod precision;
+mod quiet;
+mod runs;
+mod trend;
+
+pub use dial::Dial;
+pub use failure::{Incident, Subject, distinct_buffers};
+pub use fate::Fate;
+pub use job::{Given, Job};
+pub use precision::Precision;
+pub use quiet::events as quiet_events;
+pub use trend::Series;
+
+use crate::facts::{Death, Span, Trace};
+
+/// More distinct failures than this in one job are noise; the first ones are kept.
+pub const MAX_INCIDENTS: usize = 20;
+
+/// What happened to a job.
+pub struct Story<'a> {
+    /// Those that ended the job come first.
+    pub incidents: Vec<Incident<'a>>,
+    pub dropped_incidents: usize,
+    /// The error that ended the job, if none of the incidents did.
+    pub other_death: Option<(Span, Option<&'a Trace>)>,
+}
+
+pub fn tell<'a>(job: &'a Job<'a>) -> Story<'a> {
+    let death = fate::fatal_death(job);
+    let mut groups = group::gather(job, death);
+    groups.sort_by_key(|group| group.fate);
+    let dropped_incidents = groups.len().saturating_sub(MAX_INCIDENTS);
+    groups.truncate(MAX_INCIDENTS);
+    let is_ours = groups.first().is_some_and(|group| group.fate == Fate::Fatal);
+    let with_trace = |death: &Death| (death.span, job.trace_of(death.span));
+    Story {
+        other_death: death.filter(|_| !is_ours).map(with_trace),
+        incidents: groups.into_iter().filter_map(|group| Incident::new(job, &group)).collect(),
+        dropped_incidents,
+    }
+}

@@ -1,0 +1,69 @@
+//! What the user knows and the log does not.
+
+use crate::catalog::{Catalog, CatalogError};
+use crate::facts::{Bytes, Setting, Style, Value};
+use crate::incident::Given;
+
+/// Facts about a job that its log does not hold. They beat the log where the two disagree.
+///
+/// ```
+/// let options = oomdoc::Options::default().device_memory(24 << 30).set("batch_size", "64");
+/// ```
+#[derive(Debug, Clone, Default)]
+#[must_use]
+pub struct Options {
+    pub(crate) given: Given,
+    pub(crate) settings: Vec<Setting>,
+    /// Each file's name and text.
+    pub(crate) contexts: Vec<(String, String)>,
+    pub(crate) catalog: Catalog,
+}
+
+impl Options {
+    /// The device memory that the job could use, in bytes.
+    pub fn device_memory(mut self, bytes: u64) -> Self {
+        self.given.device_memory = Some(Bytes(bytes)).filter(|_| bytes > 0);
+        self
+    }
+
+    /// The RAM that the job could use, in bytes.
+    pub fn host_memory(mut self, bytes: u64) -> Self {
+        self.given.host_memory = Some(Bytes(bytes)).filter(|_| bytes > 0);
+        self
+    }
+
+    /// The job's own exit status: 137 is a kill, and 0 means that it survived what it logged.
+    pub fn exit_code(mut self, code: i32) -> Self {
+        self.given.exit_code = Some(code);
+        self
+    }
+
+    /// A setting that the log does not print. A name with dashes in front is taken as a flag.
+    pub fn set(mut self, name: &str, value: &str) -> Self {
+        let style = match name {
+            _ if name.starts_with('-') => Style::Flag,
+            _ if crate::parse::is_variable(name) => Style::Env,
+            _ if name.contains('.') => Style::Config,
+            _ => Style::Phrase,
+        };
+        // The last one given wins, and the first one listed is the one used.
+        self.settings.insert(0, Setting { from_user: true, ..Setting::new(name, Value::read(value), style, None) });
+        self
+    }
+
+    /// A config file, launch script or `nvidia-smi` output to take settings from. `name` labels it in evidence.
+    pub fn context(mut self, name: &str, text: &str) -> Self {
+        self.contexts.push((name.to_owned(), text.to_owned()));
+        self
+    }
+
+    /// A team's own frameworks, in the TOML of the built-in catalog.
+    ///
+    /// # Errors
+    ///
+    /// If the text is not a valid catalog; the error gives the line.
+    pub fn catalog(mut self, toml: &str) -> Result<Self, CatalogError> {
+        self.catalog.add(toml)?;
+        Ok(self)
+    }
+}

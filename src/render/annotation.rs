@@ -1,0 +1,74 @@
+//! A report as a list of self-contained messages, which is what CI systems take.
+
+use itertools::Itertools;
+
+use super::words;
+use crate::report::{Finding, Location, OtherFailure, Report, Severity};
+
+pub struct Annotation<'a> {
+    pub severity: Severity,
+    /// A cause's id, or `other-failure`.
+    pub kind: String,
+    pub title: &'a str,
+    /// Plain lines: the fixes first, since a reader may see only the start.
+    pub body: String,
+    pub fingerprint: &'a str,
+    pub location: Option<&'a Location>,
+    /// The log and the line in it.
+    pub log_place: Option<(&'a str, u64)>,
+}
+
+pub fn all(report: &Report) -> Vec<Annotation<'_>> {
+    let worked = words::working_command(report);
+    report
+        .other_failure
+        .iter()
+        .map(of_other_failure)
+        .chain(report.findings.iter().map(|finding| of_finding(finding, worked)))
+        .collect()
+}
+
+fn of_finding<'a>(finding: &'a Finding, worked: Option<&str>) -> Annotation<'a> {
+    let mut lines = vec![words::context(finding)];
+    lines.extend(worked.map(|command| format!("Passed only as: {command}")));
+    for fix in finding.fixes.iter().take(words::FIXES_SHOWN) {
+        lines.push(format!("Fix: {} ({}). {}", fix.summary, words::effect(fix.effect), words::changes(&fix.changes)));
+        lines.extend(
+            [fix.command.clone().unwrap_or_else(|| fix.apply.clone())]
+                .into_iter()
+                .chain(words::remarks(fix))
+                .map(|line| format!("    {line}")),
+        );
+    }
+    lines.extend(finding.location.iter().map(|location| format!("Your code: {}", words::location(location))));
+    lines.extend(words::closing(finding).into_iter().map(|(label, text)| format!("{label}: {text}")));
+    lines.extend(
+        finding
+            .evidence
+            .iter()
+            .map(|item| format!("{}: {} ({})", words::place(&item.source, item.cell, item.line), item.text, item.note)),
+    );
+    Annotation {
+        severity: finding.severity,
+        kind: finding.cause.to_string(),
+        title: &finding.summary,
+        body: lines.iter().map(|line| line.trim_end()).join("\n"),
+        fingerprint: &finding.fingerprint,
+        location: finding.location.as_ref(),
+        log_place: finding.evidence.last().map(|item| (item.source.as_str(), item.line)),
+    }
+}
+
+fn of_other_failure(failure: &OtherFailure) -> Annotation<'_> {
+    let mut lines = vec![format!("{}: {}", words::place(&failure.source, failure.cell, failure.line), failure.text)];
+    lines.extend(failure.location.iter().map(|location| format!("Your code: {}", words::location(location))));
+    Annotation {
+        severity: Severity::Error,
+        kind: "other-failure".into(),
+        title: words::OTHER_FAILURE,
+        body: lines.join("\n"),
+        fingerprint: &failure.fingerprint,
+        location: failure.location.as_ref(),
+        log_place: Some((&failure.source, failure.line)),
+    }
+}

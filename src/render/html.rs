@@ -1,0 +1,132 @@
+//! One self-contained page, which loads nothing.
+
+use itertools::Itertools;
+use maud::{DOCTYPE, Markup, PreEscaped, html};
+
+use super::table::Table;
+use super::{defuse, words};
+use crate::report::{Evidence, Finding, Fix, Memory, Report, Trend};
+
+pub fn render(report: &Report) -> String {
+    let title = report.findings.first().map_or("Report", |finding| &finding.summary);
+    let body = html! {
+        @if let Some(failure) = &report.other_failure {
+            section.error {
+                h2 { (words::OTHER_FAILURE) }
+                p.context { (words::place(&failure.source, failure.cell, failure.line)) }
+                pre { (failure.text) }
+            }
+        }
+        @for item in &report.findings { (finding(item)) }
+        @if let Some(line) = words::all_clear(report) { section.clear { h2 { (line) } } }
+        @for item in words::timelines(report) { (trend(&item)) }
+        @for item in words::tables(report) { (table(&item)) }
+        @if let Some(command) = words::working_command(report) { h3 { "The command that worked" } pre.paste { (command) } }
+        (list(words::footer(report)))
+    };
+    page(title, &body)
+}
+
+pub fn page(title: &str, body: &Markup) -> String {
+    let page = html! {
+        (DOCTYPE)
+        html lang="en" {
+            head {
+                meta charset="utf-8";
+                meta name="viewport" content="width=device-width, initial-scale=1";
+                meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'";
+                title { "oomdoc: " (title) }
+                style { (PreEscaped(include_str!("page.css"))) }
+            }
+            body { main { (body) } }
+        }
+    };
+    defuse::markup(&page.into_string()) + "\n"
+}
+
+fn finding(finding: &Finding) -> Markup {
+    let location = finding.location.iter().map(|location| ("Your code", words::location(location)));
+    html! {
+        section class=(finding.severity) {
+            h2 { (finding.summary) }
+            p.context { (finding.severity) " · " (words::context(finding)) }
+            @for item in &finding.evidence { (evidence(item)) }
+            @if let Some(figures) = &finding.memory { (memory(figures)) }
+            @if let Some(series) = &finding.trend { (trend(series)) }
+            (table(&words::buffers(&finding.buffers)))
+            @if !finding.fixes.is_empty() {
+                h3 { "Fixes" }
+                ol { @for item in finding.fixes.iter().take(words::FIXES_SHOWN) { (fix(item)) } }
+            }
+            (list(location.chain(words::closing(finding))))
+        }
+    }
+}
+
+fn evidence(item: &Evidence) -> Markup {
+    let (start, end) = item.highlight.map_or((0, 0), |highlight| (highlight.start, highlight.end));
+    let part = |from: usize, to: usize| item.text.chars().take(to).skip(from).collect::<String>();
+    html! {
+        figure {
+            figcaption { span.context { (words::place(&item.source, item.cell, item.line)) } " " (item.note) }
+            pre { (part(0, start)) mark { (part(start, end)) } (part(end, usize::MAX)) }
+        }
+    }
+}
+
+fn memory(memory: &Memory) -> Markup {
+    html! {
+        div.bars {
+            @for bar in words::bars(memory) {
+                span { (bar.label) }
+                span.track { span.request[bar.is_request] style={ "width:" (format!("{:.1}", bar.share * 100.0)) "%" } {} }
+                span { (bar.bytes) " " span.context { (bar.remark) } }
+            }
+        }
+    }
+}
+
+fn trend(trend: &Trend) -> Markup {
+    let heights = words::heights(trend);
+    let x = |index: usize| 5.0 + 590.0 * index as f64 / heights.len().saturating_sub(1).max(1) as f64;
+    let points = heights
+        .iter()
+        .enumerate()
+        .filter_map(|(index, height)| Some(format!("{:.1},{:.1}", x(index), 85.0 - 80.0 * (*height)?)))
+        .join(" ");
+    html! {
+        figure {
+            figcaption { (trend.name) ", " (words::range(trend)) }
+            svg viewBox="0 0 600 90" role="img" aria-label=(trend.name) {
+                polyline points=(points) {}
+                @for index in heights.iter().positions(Option::is_none) { circle cx=(format!("{:.1}", x(index))) cy="5" r="4" {} }
+            }
+        }
+    }
+}
+
+fn fix(fix: &Fix) -> Markup {
+    html! {
+        li {
+            strong { (fix.summary) } " " span.context { "(" (words::effect(fix.effect)) ")" }
+            div { (words::changes(&fix.changes)) }
+            pre.paste { (fix.command.as_ref().unwrap_or(&fix.apply)) }
+            @for remark in words::remarks(fix) { div.context { (remark) } }
+        }
+    }
+}
+
+fn list(lines: impl IntoIterator<Item = (&'static str, String)>) -> Markup {
+    html! { dl { @for (label, text) in lines { dt { (label) } dd { (text) } } } }
+}
+
+pub fn table(table: &Table) -> Markup {
+    html! {
+        @if !table.rows.is_empty() {
+            table {
+                thead { tr { @for title in &table.header { th { (title) } } } }
+                tbody { @for row in &table.rows { tr { @for cell in row { td { (cell) } } } } }
+            }
+        }
+    }
+}

@@ -1,0 +1,106 @@
+//! Markdown, for a pull request, an issue or a Buildkite annotation.
+
+use itertools::Itertools;
+
+use super::table::Table;
+use super::{Setup, defuse, excerpt, words};
+use crate::report::{Finding, Fix, Report, Trend};
+
+pub fn render(report: &Report) -> String {
+    let mut blocks = Vec::new();
+    if let Some(failure) = &report.other_failure {
+        blocks.push(format!("### {}", words::OTHER_FAILURE));
+        blocks.push(fenced(&format!(
+            "{}\n{}",
+            words::place(&failure.source, failure.cell, failure.line),
+            failure.text
+        )));
+    }
+    report.findings.iter().for_each(|item| finding(item, &mut blocks));
+    blocks.extend(words::all_clear(report).map(|line| format!("### {line}")));
+    blocks.extend(words::timelines(report).iter().map(trend));
+    blocks.extend(words::tables(report).iter().map(table));
+    blocks.extend(
+        words::working_command(report).map(|command| format!("**The command that worked**\n\n{}", fenced(command))),
+    );
+    blocks.push(list(words::footer(report)));
+    document(blocks)
+}
+
+pub fn document(blocks: Vec<String>) -> String {
+    defuse::plain(&blocks.iter().filter(|block| !block.is_empty()).join("\n\n")) + "\n"
+}
+
+fn finding(finding: &Finding, blocks: &mut Vec<String>) {
+    blocks.push(format!("### {}: {}", finding.severity, escape(&finding.summary)));
+    blocks.push(escape(&words::context(finding)));
+    if !finding.evidence.is_empty() {
+        blocks.push(fenced(&excerpt::render(&finding.evidence, Setup::PLAIN).join("\n")));
+    }
+    let figures = finding.memory.iter().flat_map(words::bars).map(|bar| format!("{} {}", bar.label, bar.bytes));
+    blocks.push({ figures }.join(" · "));
+    blocks.extend(finding.trend.iter().map(trend));
+    blocks.push(table(&words::buffers(&finding.buffers)));
+    blocks.extend(finding.fixes.iter().take(words::FIXES_SHOWN).zip(1..).map(|(item, number)| fix(item, number)));
+    let location = finding.location.iter().map(|location| ("Your code", words::location(location)));
+    blocks.push(list(location.chain(words::closing(finding))));
+}
+
+fn fix(fix: &Fix, number: usize) -> String {
+    let heading = format!(
+        "**Fix {number}: {}** ({}) {}",
+        escape(&fix.summary),
+        words::effect(fix.effect),
+        escape(&words::changes(&fix.changes))
+    );
+    let remarks = words::remarks(fix).map(|remark| escape(&remark)).join(" ");
+    [heading.trim_end().to_owned(), fenced(fix.command.as_ref().unwrap_or(&fix.apply)), remarks]
+        .iter()
+        .filter(|part| !part.is_empty())
+        .join("\n\n")
+}
+
+fn trend(trend: &Trend) -> String {
+    format!("{} {}, {}", words::sparkline(trend), escape(&trend.name), words::range(trend))
+}
+
+fn list(lines: impl IntoIterator<Item = (&'static str, String)>) -> String {
+    lines.into_iter().map(|(label, text)| format!("- **{label}:** {}", escape(&text))).join("\n")
+}
+
+pub fn table(table: &Table) -> String {
+    let row =
+        |cells: &Vec<String>| format!("| {} |", cells.iter().map(|cell| escape(&cell.replace('\n', "; "))).join(" | "));
+    let rule = "|---".repeat(table.header.len()) + "|";
+    if table.rows.is_empty() {
+        String::new()
+    } else {
+        [row(&table.header), rule].into_iter().chain(table.rows.iter().map(row)).join("\n")
+    }
+}
+
+/// A fence is closed only by one at least as long, so this one is longer than any in the text.
+fn fenced(text: &str) -> String {
+    let longest = text.split(|letter| letter != '`').map(str::len).max().unwrap_or(0);
+    let fence = "`".repeat(longest.max(2) + 1);
+    format!("{fence}text\n{text}\n{fence}")
+}
+
+/// Backslashes stop Markdown and HTML. They do not stop GitHub from linking addresses, mentions and issue
+/// numbers, so those are parted by a zero-width space.
+pub fn escape(text: &str) -> String {
+    let mut escaped = String::with_capacity(text.len());
+    let mut previous = ' ';
+    for letter in text.chars() {
+        // An underscore inside a word is no emphasis, and names read better in the source without backslashes.
+        if "\\`*[]<>|~&$#!".contains(letter) || (letter == '_' && !previous.is_alphanumeric()) {
+            escaped.push('\\');
+        }
+        escaped.push(letter);
+        if matches!(letter, '@' | '#') {
+            escaped.push('\u{200b}');
+        }
+        previous = letter;
+    }
+    escaped.replace("://", ":\u{200b}//").replace("www.", "www\u{200b}.")
+}

@@ -1,0 +1,271 @@
+//! The wording that every format for people shares.
+
+use itertools::Itertools;
+
+use super::table::Table;
+use crate::facts::{Bytes, grouped};
+use crate::report::{
+    Attempt, Basis, Buffer, Change, Comparison, CurrentSource, Effect, Environment, Finding, Fix, Location, Memory,
+    MemorySpace, Report, Scalar, Trend,
+};
+
+pub const FIXES_SHOWN: usize = 3;
+pub const NO_FAILURE: &str = "No crash in this log";
+pub const OTHER_FAILURE: &str = "The job died of something other than memory or numbers";
+
+/// The line for a report that has no finding and no other failure.
+pub fn all_clear(report: &Report) -> Option<&'static str> {
+    let line = if report.attempts.is_empty() { NO_FAILURE } else { "The job succeeded" };
+    (report.findings.is_empty() && report.other_failure.is_none() && report.comparison.is_none()).then_some(line)
+}
+
+/// `replay-buffer · high confidence · Brax, while allocating the buffer · step 12`
+pub fn context(finding: &Finding) -> String {
+    let place = [&finding.framework, &finding.phase].into_iter().flatten().join(", ");
+    let parts = [
+        Some(finding.cause.to_string()),
+        Some(format!("{} confidence", finding.confidence)),
+        Some(place).filter(|place| !place.is_empty()),
+        finding.step.map(|step| format!("step {}", grouped(step))),
+        ranks(&finding.ranks),
+        (finding.occurrences > 1).then(|| format!("seen {} times", grouped(finding.occurrences))),
+    ];
+    parts.into_iter().flatten().join(" · ")
+}
+
+/// `ranks 0-3, 7`
+fn ranks(ranks: &[u32]) -> Option<String> {
+    const MAX_RUNS: usize = 8;
+    let runs = ranks
+        .chunk_by(|a, b| b.checked_sub(*a) == Some(1))
+        .map(|run| run.iter().take(1).chain(run[1..].last()).join("-"));
+    let shown = runs.clone().take(MAX_RUNS).chain(runs.skip(MAX_RUNS).take(1).map(|_| "…".to_owned())).join(", ");
+    (!ranks.is_empty()).then(|| format!("rank{} {shown}", if ranks.len() > 1 { "s" } else { "" }))
+}
+
+pub fn location(location: &Location) -> String {
+    let line = location.line.map(|line| format!(":{line}")).unwrap_or_default();
+    let function = if location.function.is_empty() { String::new() } else { format!(", in {}", location.function) };
+    format!("{}{line}{function}", location.file)
+}
+
+pub fn place(source: &str, cell: Option<u64>, line: u64) -> String {
+    cell.map_or(format!("{source}:{line}"), |cell| format!("{source}, cell {cell}, line {line}"))
+}
+
+/// `max_replay_size: 30,000,000 → 1,000,000`; `None` for a change that is only a line of code.
+pub fn change(change: &Change) -> Option<String> {
+    let value = |value: &Scalar| match value {
+        Scalar::Integer(count @ 100_000..) => grouped(count.unsigned_abs()),
+        other => other.to_string(),
+    };
+    let assumed = if change.current_source == Some(CurrentSource::Default) { " (assumed)" } else { "" };
+    let new = change.proposed.as_ref().map(value).or_else(|| change.factor.map(|factor| format!("× {factor}")))?;
+    Some(match &change.current {
+        Some(current) => format!("{}: {}{assumed} → {new}", change.parameter, value(current)),
+        None => format!("{}: {new}", change.parameter),
+    })
+}
+
+pub fn changes(changes: &[Change]) -> String {
+    changes.iter().filter_map(change).join("; ")
+}
+
+pub fn effect(effect: Effect) -> &'static str {
+    match effect {
+        Effect::None => "same results",
+        Effect::Slower => "same results, slower",
+        Effect::Numerics => "changes the numerics",
+        Effect::Experiment => "changes the experiment",
+    }
+}
+
+/// The arithmetic with its basis, then the notes.
+pub fn remarks(fix: &Fix) -> impl Iterator<Item = String> {
+    let basis = match fix.basis {
+        Basis::Computed => "Computed",
+        Basis::Estimated => "Estimated",
+        Basis::Default => "A usual value",
+    };
+    fix.arithmetic.iter().map(move |arithmetic| format!("{basis}: {arithmetic}.")).chain(fix.notes.iter().cloned())
+}
+
+/// The labelled lines that close a finding.
+pub fn closing(finding: &Finding) -> Vec<(&'static str, String)> {
+    let notes = finding.notes.iter().map(|note| ("Note", note.clone()));
+    let rest = [
+        ("Won't help", finding.will_not_help.join(", ")),
+        ("Could be", finding.alternatives.iter().join(", ")),
+        ("To be sure", finding.next_step.clone().unwrap_or_default()),
+    ];
+    notes.chain(rest).filter(|(_, text)| !text.is_empty()).collect()
+}
+
+pub struct Bar {
+    pub label: &'static str,
+    pub bytes: Bytes,
+    /// Of the longest bar.
+    pub share: f64,
+    pub remark: &'static str,
+    pub is_request: bool,
+}
+
+/// Empty unless there are two figures to compare.
+pub fn bars(memory: &Memory) -> Vec<Bar> {
+    let rows = [
+        (if memory.space == MemorySpace::Device { "device" } else { "RAM" }, "total_bytes", memory.total_bytes, ""),
+        ("limit", "limit_bytes", memory.limit_bytes, ""),
+        ("in use", "allocated_bytes", memory.allocated_bytes, ""),
+        ("idle", "idle_bytes", memory.idle_bytes, "reserved, unused"),
+        ("outside", "outside_bytes", memory.outside_bytes, "not in the allocator"),
+        ("free", "free_bytes", memory.free_bytes, ""),
+        ("asked for", "requested_bytes", memory.requested_bytes, ""),
+    ];
+    let longest = Bytes(rows.iter().filter_map(|(_, _, bytes, _)| *bytes).max().unwrap_or(0));
+    let bars = rows.into_iter().filter_map(|(label, field, bytes, remark)| {
+        let remark =
+            if remark.is_empty() && memory.derived.iter().any(|name| name == field) { "worked out" } else { remark };
+        let bytes = Bytes(bytes?);
+        Some(Bar { label, bytes, share: bytes.share_of(longest)?, remark, is_request: field == "requested_bytes" })
+    });
+    Some(bars.collect::<Vec<_>>()).filter(|bars| bars.len() > 1).unwrap_or_default()
+}
+
+/// Each value's height from 0 to 1, on a log scale if the values span orders of magnitude.
+pub fn heights(trend: &Trend) -> Vec<Option<f64>> {
+    const WIDE_SPAN: f64 = 100.0;
+    let Some((low, high)) = trend.values.iter().flatten().copied().minmax().into_option() else {
+        return vec![None; trend.values.len()];
+    };
+    let scale = |value: f64| if low > 0.0 && high / low > WIDE_SPAN { value.ln() } else { value };
+    let height = |value: f64| ((scale(value) - scale(low)) / (scale(high) - scale(low))).max(0.0);
+    trend.values.iter().map(|value| value.map(height)).collect()
+}
+
+pub fn sparkline(trend: &Trend) -> String {
+    const LEVELS: [char; 8] = ['▁', '▂', '▃', '▄', '▅', '▆', '▇', '█'];
+    heights(trend)
+        .into_iter()
+        .map(|height| height.map_or('✕', |height| LEVELS[((height * 7.0).round() as usize).min(7)]))
+        .collect()
+}
+
+/// `559.00 MiB → 1.72 GiB`
+pub fn range(trend: &Trend) -> String {
+    let figure = |value: &Option<f64>| match *value {
+        None => "NaN".to_owned(),
+        Some(value) if trend.is_bytes => Bytes(value as u64).to_string(),
+        Some(value) if value == 0.0 || (0.01..1e5).contains(&value.abs()) => format!("{value:.2}"),
+        Some(value) => format!("{value:.1e}"),
+    };
+    trend.values.first().into_iter().chain(trend.values.last()).map(figure).join(" → ")
+}
+
+/// The memory over time of the last attempt that failed.
+pub fn timelines(report: &Report) -> Vec<Trend> {
+    let Some(attempt) = report.attempts.iter().rfind(|attempt| attempt.exit_status != 0) else { return Vec::new() };
+    let trend = |name: &str, values: Vec<Option<f64>>| Trend {
+        name: format!("{name} over {:.0} s", attempt.seconds),
+        is_bytes: true,
+        values,
+    };
+    let host = attempt.timeline.iter().filter_map(|sample| sample.host_bytes).map(|bytes| Some(bytes as f64));
+    let device = attempt.timeline.iter().filter_map(|sample| sample.device_bytes).map(|bytes| Some(bytes as f64));
+    [trend("RAM", host.collect()), trend("GPU", device.collect())]
+        .into_iter()
+        .filter(|trend| trend.values.len() > 2)
+        .collect()
+}
+
+pub fn environment(environment: &Environment) -> String {
+    let frameworks = environment
+        .frameworks
+        .iter()
+        .map(|framework| [Some(&framework.name), framework.version.as_ref()].into_iter().flatten().join(" "));
+    let devices = environment.devices.iter().map(|device| match device.total_bytes {
+        Some(total) => format!("{} ({})", device.name, Bytes(total)),
+        None => device.name.clone(),
+    });
+    devices.chain(frameworks).join(", ")
+}
+
+pub fn buffers(buffers: &[Buffer]) -> Table {
+    let row = |buffer: &Buffer| {
+        let count = if buffer.count > 1 { format!("{} × ", buffer.count) } else { String::new() };
+        vec![format!("{count}{}", Bytes(buffer.bytes)), buffer.shape.clone(), buffer.origin.clone().unwrap_or_default()]
+    };
+    Table::new(["Largest buffers", "Shape", "From"], buffers.iter().map(row))
+}
+
+/// The tables that belong to a whole report, and not to one finding.
+pub fn tables(report: &Report) -> Vec<Table> {
+    let attempts = (report.attempts.len() > 1).then(|| attempts(&report.attempts));
+    [Some(buffers(&report.buffers)), attempts, report.comparison.as_ref().map(differences)]
+        .into_iter()
+        .flatten()
+        .collect()
+}
+
+fn attempts(attempts: &[Attempt]) -> Table {
+    let row = |(attempt, number): (&Attempt, usize)| {
+        let result = match (attempt.exit_status, attempt.cause) {
+            (0, _) => "passed".to_owned(),
+            (status, Some(cause)) => format!("{cause} ({status})"),
+            (status, None) => format!("failed ({status})"),
+        };
+        let peak = attempt.peak_device_bytes.or(attempt.peak_host_bytes).map(|peak| Bytes(peak).to_string());
+        vec![number.to_string(), result, peak.unwrap_or_default(), changes(&attempt.changes)]
+    };
+    Table::new(["Attempt", "Result", "Peak", "Change"], attempts.iter().zip(1..).map(row))
+}
+
+fn differences(comparison: &Comparison) -> Table {
+    let side = |value: &Option<String>| value.clone().unwrap_or_else(|| "not shown".into());
+    let rows = comparison
+        .differences
+        .iter()
+        .map(|difference| vec![difference.name.clone(), side(&difference.a), side(&difference.b)]);
+    Table::new(["Differs", &comparison.a, &comparison.b], rows)
+}
+
+/// The labelled lines that close a whole report.
+pub fn footer(report: &Report) -> Vec<(&'static str, String)> {
+    let mut lines = Vec::new();
+    if let Some(comparison) = &report.comparison {
+        lines.extend(
+            comparison
+                .differences
+                .is_empty()
+                .then(|| ("Same", "No setting, peak or outcome that the two runs show differs.".to_owned())),
+        );
+        if let Some(scaling) = &comparison.scaling {
+            lines.push((
+                "Memory",
+                format!(
+                    "{} fixed, and {} for each sample",
+                    Bytes(scaling.fixed_bytes),
+                    Bytes(scaling.per_sample_bytes)
+                ),
+            ));
+            let fit = scaling.largest_batch.zip(scaling.capacity_bytes);
+            lines.extend(fit.map(|(batch, capacity)| {
+                ("Largest", format!("a batch of {} fits in 95% of {}", grouped(batch), Bytes(capacity)))
+            }));
+        }
+    }
+    if all_clear(report).is_some() {
+        lines.extend(Some(("Recognised", environment(&report.environment))).filter(|(_, text)| !text.is_empty()));
+    }
+    lines.extend(report.notices.iter().map(|notice| ("Notice", notice.clone())));
+    lines.extend(report.next_step.iter().map(|step| ("Next", step.clone())));
+    lines
+}
+
+/// The command of a retry that passed.
+pub fn working_command(report: &Report) -> Option<&str> {
+    report
+        .attempts
+        .last()
+        .filter(|last| last.exit_status == 0 && report.attempts.len() > 1)
+        .map(|last| last.command.as_str())
+}

@@ -1,0 +1,42 @@
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+/// What changed between two runs of one job.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
+pub struct Comparison {
+    /// The name of the first run.
+    pub a: String,
+    /// The name of the second run.
+    pub b: String,
+    /// The settings, peaks and outcomes that differ.
+    pub differences: Vec<Difference>,
+    /// How memory grows with the batch, if the runs show that.
+    pub scaling: Option<Scaling>,
+}
+
+/// One thing that differs; a side is absent where that run does not show it.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
+pub struct Difference {
+    /// What it is.
+    pub name: String,
+    /// In the first run.
+    pub a: Option<String>,
+    /// In the second run.
+    pub b: Option<String>,
+}
+
+/// The line through two runs' peaks.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
+pub struct Scaling {
+    /// What a batch of none would take: weights, optimizer state, libraries.
+    pub fixed_bytes: u64,
+    /// What each sample adds.
+    pub per_sample_bytes: u64,
+    /// The memory that the job can use, where that is known.
+    pub capacity_bytes: Option<u64>,
+    /// The largest batch that fits in 95% of it.
+    pub largest_batch: Option<u64>,
+}

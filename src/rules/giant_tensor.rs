@@ -1,0 +1,151 @@
+use super::Rule;
+use super::common::{LONG_AXIS, PARTS_OTHERWISE, batch, capacity_name, is_dominant, shrink, span_of};
+use super::verdict::{Aim, Fit, Growth, Remedy, Verdict, Weight};
+use crate::catalog::Lever;
+use crate::facts::{Activity, Bytes, Quantity, Setting, Style, Trouble};
+use crate::incident::Incident;
+use crate::report::Cause;
+use crate::report::Effect;
+
+pub const RULE: Rule = Rule {
+    cause: Cause::GiantTensor,
+    page: include_str!("giant_tensor.md"),
+    settle: "Print the shapes of the operands on the failing line. Under JAX, rerun with XLA_FLAGS=--xla_dump_to=out and pass out/*buffer-assignment.txt beside the log.",
+    resembles: &[Cause::InputSize, Cause::BatchSize],
+    weigh,
+};
+
+/// In public reports such requests were at least this share of the memory, and usually twice it.
+const NEAR_ALL: f64 = 0.7;
+const FAR_BEYOND: f64 = 1.4;
+/// With no capacity given: more than any but the largest cards have, and more than a usual machine can spare.
+const HUGE_ON_DEVICE: Bytes = Bytes::gib(48);
+const HUGE_ON_HOST: Bytes = Bytes::gib(8);
+/// A program's scratch space beside its one giant array adds a few percent.
+const SCRATCH_SLACK: f64 = 1.05;
+
+fn weigh<'a>(incident: &Incident<'a>) -> Option<Verdict<'a>> {
+    if incident.shortage()?.trouble == Trouble::AbsurdSize {
+        let verdict = Verdict::new(
+            Weight::Strong,
+            "The requested size is absurd: a shape has gone wrong, and no memory would hold it",
+        );
+        return Some(verdict.act(
+            "Check the shapes on the failing line",
+            "# look for an index or a size that overflowed or is negative",
+            Effect::None,
+        ));
+    }
+    let shortage = incident.refusal()?;
+    let array = largest_array(incident)?;
+    let share = incident.capacity().and_then(|capacity| array.share_of(capacity));
+    let is_huge = share
+        .map_or(array >= if incident.is_on_host() { HUGE_ON_HOST } else { HUGE_ON_DEVICE }, |share| share >= NEAR_ALL);
+    let expansion = incident.doing(Activity::Expansion).filter(|_| is_dominant(incident));
+    let matrix = incident
+        .shape()
+        .filter(|shape| shape.value.repeated_axis().is_some_and(|axis| axis >= LONG_AXIS) && is_dominant(incident));
+    let squared = squared_setting(incident);
+    // A layer's output for a batch is large because of the batch.
+    let is_activation =
+        [Activity::Forward, Activity::Backward].into_iter().any(|activity| incident.failed_in(activity).is_some());
+    let has_batch = batch(incident).is_some()
+        || incident.frames.iter().any(|frame| frame.is_users() && frame.code.contains("batch_size"));
+    let is_model_sized =
+        incident.failed_in(Activity::ModelLoad).is_some() || incident.doing(Activity::Attention).is_some();
+
+    let weight = match () {
+        () if is_huge && (expansion.is_some() || squared.is_some()) && !is_model_sized => Weight::Settled,
+        () if is_model_sized || (is_activation && has_batch) => {
+            if is_huge {
+                Weight::Plausible
+            } else {
+                return None;
+            }
+        }
+        () if share.is_some_and(|share| share >= FAR_BEYOND) && !is_activation && incident.shape().is_none() => {
+            Weight::Strong
+        }
+        () if expansion.is_some() || matrix.is_some_and(|shape| shape.value.axes().count() == 2) => Weight::Strong,
+        () if is_huge => Weight::Likely,
+        () if is_dominant(incident)
+            && !is_activation
+            && (incident.is_on_host() || incident.requested().is_none() || is_eager(incident)) =>
+        {
+            Weight::Likely
+        }
+        () if is_dominant(incident) => Weight::Possible,
+        () => return None,
+    };
+    let summary = match incident.capacity() {
+        Some(capacity) => format!("One array is too large: {array}, and {} is {capacity}", capacity_name(incident)),
+        None => format!("One array is too large: {array}"),
+    };
+    let mut verdict = Verdict::new(weight, summary)
+        .clue(expansion.map(|doing| doing.span), "its result is the product of its inputs' sizes")
+        .clue(
+            incident.shape().map(|shape| shape.span),
+            format!("one array of {}", incident.shape().map_or(array, |shape| shape.value.bytes())),
+        )
+        .clue(squared.and_then(|setting| setting.span), "the request is this squared, times a row")
+        .clue(span_of(shortage.figures.total).filter(|_| is_huge), "all that there is");
+    let fit = |growth| {
+        Aim::Fit(Fit { array: incident.requested().unwrap_or(array), parts: PARTS_OTHERWISE, growth, seen: None })
+    };
+    verdict.remedies.extend(squared.map(|setting| Remedy::Resize(setting, fit(Growth::Quadratic))));
+    let pieces = incident
+        .capacity()
+        .and_then(|capacity| array.share_of(capacity))
+        .map_or(16, |share| ((share * f64::from(PARTS_OTHERWISE)).ceil() as u64).clamp(2, 1 << 40).next_power_of_two());
+    Some(
+        verdict
+            .aim(
+                Lever::BatchSize,
+                (is_activation || incident.shape().is_some_and(|shape| shape.value.axes().count() >= 4))
+                    .then(|| shrink(incident, Growth::Linear, None)),
+            )
+            .act(
+                format!("Compute it in {pieces} pieces or more"),
+                "# loop over slices of the first operand, and reduce each before the next",
+                Effect::Slower,
+            )
+            .switch(&[Lever::Chunking])
+            .when(is_huge && !incident.is_on_host(), |verdict| verdict.useless(&[Lever::ExpandableSegments])),
+    )
+}
+
+/// The request itself, unless a dump shows it to be the sum of many arrays.
+fn largest_array(incident: &Incident<'_>) -> Option<Bytes> {
+    let from_pool = incident.measure(Quantity::LargestAllocation).map(|measure| Bytes(measure.value));
+    incident.buffers.first().map(|buffer| buffer.size).or(incident.requested()).or(from_pool)
+}
+
+/// A program with no scratch space is one operation.
+fn is_eager(incident: &Incident<'_>) -> bool {
+    incident.program.and_then(|program| program.temp).is_some_and(|temp| temp.value.0 == 0)
+}
+
+/// A setting n for which the request is n² × another setting × the size of an element.
+fn squared_setting<'a>(incident: &Incident<'a>) -> Option<&'a Setting> {
+    const MAX_SETTINGS: usize = 200;
+    let request = incident.requested()?.0 as f64;
+    let counts = incident
+        .job
+        .settings_where(incident.span, |setting| setting.style != Style::Phrase && setting.value.count().is_some());
+    let counts = &counts[..counts.len().min(MAX_SETTINGS)];
+    // Among many settings, some pair would match within a few percent by chance.
+    let slack = if counts.len() <= 12 { SCRATCH_SLACK } else { 1.001 };
+    let is_a_size = |setting: &Setting| {
+        ["num", "n", "size", "points", "samples", "nodes", "len", "length"]
+            .iter()
+            .any(|word| setting.leaf().split('_').any(|part| part == *word))
+    };
+    counts.iter().copied().filter(|setting| is_a_size(setting)).find(|setting| {
+        let n = setting.value.count().unwrap_or(0);
+        let widths =
+            counts.iter().filter(|other| other.key != setting.key).filter_map(|other| other.value.count()).chain([1]);
+        let mut sizes =
+            widths.flat_map(|width| [2.0, 4.0, 8.0].map(|element| (n as f64).powi(2) * width as f64 * element));
+        n >= LONG_AXIS && sizes.any(|size| (0.999..=slack).contains(&(request / size)))
+    })
+}

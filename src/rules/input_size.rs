@@ -1,0 +1,135 @@
+use super::Rule;
+use super::common::{LONG_AXIS, batch, count, factors_into, is_dominant, is_training, request_phrase, shrink};
+use super::verdict::{Aim, Growth, Verdict, Weight};
+use crate::catalog::{Lever, Trait};
+use crate::facts::{Activity, Located};
+use crate::incident::Incident;
+use crate::report::Cause;
+use crate::report::Effect;
+
+pub const RULE: Rule = Rule {
+    cause: Cause::InputSize,
+    page: include_str!("input_size.md"),
+    settle: "Print the shape of each input before the step that fails, and pass its length with `--set max_length=N`: an outlier, or a request near length² × heads × 4 bytes, settles it.",
+    resembles: &[Cause::BatchSize, Cause::GiantTensor],
+    weigh,
+};
+
+/// Attention or upsampling that asks for this share of the memory at once is more than the last straw.
+const NOTABLE_SHARE: f64 = 0.08;
+
+fn weigh<'a>(incident: &Incident<'a>) -> Option<Verdict<'a>> {
+    incident.refusal()?;
+    let batch = batch(incident);
+    let is_single = batch.is_some_and(|batch| batch.value == 1) || incident.job.has_trait(Trait::OneSample);
+    let attention = incident.doing(Activity::Attention);
+    let upsampling = incident.doing(Activity::Upsampling);
+    let is_notable = incident.request_share().map_or(is_dominant(incident), |share| share >= NOTABLE_SHARE);
+    let length = count(incident, Lever::SequenceLength).filter(|length| length.value >= LONG_AXIS);
+    let squared_setting = length
+        .filter(|length| attention.is_some() && factors_into(incident, length.value.saturating_mul(length.value)));
+    let squared_axis = squared_axis(incident);
+    let time_axis = time_axis(incident);
+    let is_passing =
+        [Activity::Forward, Activity::Backward].into_iter().any(|activity| incident.failed_in(activity).is_some());
+    let is_inference = incident.doing(Activity::Inference).is_some() || incident.doing(Activity::Generation).is_some();
+
+    let weight = match () {
+        () if squared_setting.is_some() && is_single => Weight::Settled,
+        () if squared_axis.is_some() && (is_single || attention.is_some()) => Weight::Settled,
+        () if attention.is_some() && is_notable && is_single => Weight::Settled,
+        () if squared_axis.is_some() || time_axis.is_some() || incident.job.has_trait(Trait::OneSample) => {
+            Weight::Strong
+        }
+        () if (attention.is_some() || upsampling.is_some()) && is_notable && batch.is_none() => Weight::Strong,
+        () if upsampling.is_some() && batch.is_none() => Weight::Likely,
+        () if (attention.is_some() && is_notable) || (is_single && (is_passing || is_notable)) => Weight::Likely,
+        () if is_inference && is_notable && batch.is_none() && !incident.is_on_host() => Weight::Likely,
+        () if incident.is_on_host() && !is_notable => return None,
+        () if is_single || is_inference => Weight::Plausible,
+        () => Weight::Possible,
+    };
+    let axis = squared_axis.or(time_axis);
+    let is_quadratic = attention.is_some() || squared_axis.is_some();
+    let aim =
+        shrink(incident, if is_quadratic { Growth::Quadratic } else { Growth::Linear }, axis.map(|axis| axis.value));
+    let verdict = Verdict::new(weight, format!("One sample is too large: {}", request_phrase(incident)))
+        .clue(squared_setting.map(|length| length.span), "the request is a multiple of this length squared")
+        .clue(
+            squared_axis.map(|axis| axis.span),
+            format!("{} occurs twice, so memory grows with its square", axis.map_or(0, |axis| axis.value)),
+        )
+        .clue(time_axis.map(|axis| axis.span), "one copy for each time step")
+        .clue(
+            attention.or(upsampling).map(|doing| doing.span),
+            if attention.is_some() { "attention" } else { "the image is upsampled here" },
+        )
+        .clue(batch.filter(|_| is_single).map(|batch| batch.span), "the batch is already 1")
+        .when(is_single, |verdict| verdict.useless(&[Lever::BatchSize]));
+    Some(remedies(incident, verdict, aim, attention.is_some(), upsampling.is_some()))
+}
+
+/// A long axis that occurs twice in an array that has other axes too. A bare matrix is a giant tensor.
+fn squared_axis(incident: &Incident<'_>) -> Option<Located<u64>> {
+    const BUFFERS_READ: usize = 3;
+    let own = incident.shape().into_iter();
+    let listed = incident
+        .buffers
+        .iter()
+        .take(BUFFERS_READ)
+        .filter_map(|buffer| Some(Located::new(buffer.shape.as_ref()?, buffer.span)));
+    let is_model =
+        incident.doing(Activity::Expansion).is_none() && incident.buffers.iter().all(|buffer| buffer.ordinal.is_some());
+    let mut shapes = own.chain(listed).filter(|shape| is_model && shape.value.axes().count() >= 3);
+    shapes.find_map(|shape| {
+        Some(Located::new(shape.value.repeated_axis().filter(|axis| *axis >= LONG_AXIS)?, shape.span))
+    })
+}
+
+/// The length of a loop whose every turn is kept for the backward pass.
+fn time_axis(incident: &Incident<'_>) -> Option<Located<u64>> {
+    let largest = incident.buffers.first()?;
+    let is_recurrent = largest.operator.as_ref().is_some_and(|name| {
+        name.value.contains("while")
+            && ["rnn", "lstm", "gru"].iter().any(|cell| name.value.to_ascii_lowercase().contains(cell))
+    });
+    Some(Located::new(largest.shape.as_ref()?.axes().next()?, largest.span)).filter(|_| is_recurrent)
+}
+
+fn remedies<'a>(
+    incident: &Incident<'a>,
+    verdict: Verdict<'a>,
+    aim: Aim,
+    is_attention: bool,
+    is_upsampling: bool,
+) -> Verdict<'a> {
+    if incident.job.has_trait(Trait::OneSample) {
+        return verdict.switch(&[Lever::UnifiedMemory, Lever::Chunking]).act(
+            "Use a shorter input",
+            "# split the sequence into domains, or use a GPU with more memory",
+            Effect::Experiment,
+        );
+    }
+    if incident.job.has_trait(Trait::Server) {
+        return verdict.aim(Lever::BatchTokens, aim.clone()).aim(Lever::ContextLength, aim);
+    }
+    let is_fused = incident
+        .frames
+        .last()
+        .is_some_and(|frame| frame.code.contains("dot_product_attention") || frame.function.contains("flash"));
+    let is_image = is_upsampling || (incident.doing(Activity::Convolution).is_some() && !is_attention);
+    verdict
+        .when(is_attention && !is_fused, |verdict| verdict.switch(&[Lever::Attention]))
+        .when(is_upsampling, |verdict| verdict.switch(&[Lever::Tiling]))
+        .when(!is_image, |verdict| verdict.aim(Lever::SequenceLength, aim))
+        .aim(Lever::Resolution, shrink(incident, Growth::Quadratic, None))
+        .when(is_image && incident.dial(Lever::Resolution).is_none(), |verdict| {
+            verdict.act(
+                "Lower the resolution",
+                "# halve the width and the height, or process the image in tiles",
+                Effect::Experiment,
+            )
+        })
+        .aim(Lever::BatchSize, batch(incident).map(|_| shrink(incident, Growth::Linear, None)))
+        .when(is_training(incident), |verdict| verdict.switch(&[Lever::Checkpointing]))
+}

@@ -1,0 +1,130 @@
+//! One run of the job: start it, pass its output on, watch it, and diagnose it.
+
+use std::ffi::OsString;
+use std::io;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::process;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Instant;
+
+use super::probe::{Surroundings, Watcher};
+use super::system::{self, Signals};
+use super::{Plan, relay};
+use crate::Analyser;
+use crate::advice::to_shell;
+use crate::facts::Command;
+use crate::observed::Observed;
+use crate::parse::is_memory_variable;
+use crate::report::{Attempt, OtherFailure, Outcome, Report};
+use crate::scan::Kept;
+use crate::secrets::{mask, mask_words};
+
+/// What a shell gives for a command that it cannot find, and for one that it cannot execute.
+const NOT_FOUND: i32 = 127;
+const NOT_EXECUTABLE: i32 = 126;
+
+struct Ended {
+    exit_status: i32,
+    logs: Vec<(&'static str, Kept)>,
+    watched: super::probe::Watched,
+}
+
+pub fn once(plan: &Plan<'_>, command: &Command, script: Option<String>, signals: &Signals) -> (Report, Attempt) {
+    // A probe that fails must not keep the job from running.
+    let surroundings = catch_unwind(Surroundings::read).unwrap_or_default();
+    let start = Instant::now();
+    let shown = Command { argv: mask_words(&command.argv), ..command.clone() };
+    let mut attempt = Attempt {
+        command: to_shell(&shown).unwrap_or_default(),
+        env: command.env.iter().map(|(name, value)| (name.clone(), mask(value))).collect(),
+        argv: shown.argv,
+        host_limit_bytes: surroundings
+            .host_limit()
+            .map(|(limit, _)| limit)
+            .or(surroundings.host_total)
+            .map(|limit| limit.0),
+        ..Attempt::default()
+    };
+    let Ended { exit_status, logs, watched } = match execute(plan, command, &surroundings, signals) {
+        Ok(ended) => ended,
+        Err(error) => return could_not_start(attempt, &error),
+    };
+    attempt.exit_status = exit_status;
+    attempt.seconds = (start.elapsed().as_secs_f64() * 100.0).round() / 100.0;
+    (attempt.peak_host_bytes, attempt.peak_device_bytes) =
+        (watched.peak_host.map(|peak| peak.0), watched.peak_device.map(|peak| peak.0));
+    attempt.timeline.clone_from(&watched.timeline);
+
+    let diagnose = || {
+        let mut analyser = Analyser::new(plan.options.clone().exit_code(exit_status));
+        logs.into_iter().for_each(|(name, kept)| analyser.add_log(name, kept));
+        let inherited =
+            std::env::vars_os().filter_map(|(name, value)| Some((name.into_string().ok()?, value.into_string().ok()?)));
+        analyser.observe(Observed {
+            command: Some(command.clone()),
+            variables: inherited.filter(|(name, _)| is_memory_variable(name)).collect(),
+            script,
+            host_total: surroundings.host_total,
+            host_limit: surroundings.host_limit(),
+            oom_kills: surroundings.oom_kills_since(),
+            peak_host: watched.peak_host,
+            devices: surroundings.devices,
+            timeline: watched.timeline,
+        });
+        analyser.finish()
+    };
+    let report = catch_unwind(AssertUnwindSafe(diagnose)).unwrap_or_else(|_| Report {
+        notices: vec!["oomdoc failed while reading this job's output.".into()],
+        ..Report::default()
+    });
+    attempt.cause =
+        report.findings.first().filter(|_| report.outcome == Outcome::Diagnosed).map(|finding| finding.cause);
+    (report, attempt)
+}
+
+fn execute(plan: &Plan<'_>, command: &Command, surroundings: &Surroundings, signals: &Signals) -> io::Result<Ended> {
+    // A word that no fix has touched keeps its own bytes, which need not be UTF-8.
+    let original = |word: &String| {
+        plan.command.iter().find(|own| own.to_string_lossy() == *word).cloned().unwrap_or_else(|| OsString::from(word))
+    };
+    let mut words = command.argv.iter().map(original);
+    let mut process = process::Command::new(words.next().unwrap_or_default());
+    process.args(words).envs(command.env.iter().map(|(name, value)| (name, value)));
+    let channels = system::connect(&mut process)?;
+    let child = process.spawn();
+    // Our copies of the write ends must close, or the channels would never end.
+    drop(process);
+    let mut child = child?;
+
+    let has_exited = AtomicBool::new(false);
+    let watcher = Watcher::start(child.id(), !surroundings.devices.is_empty());
+    std::thread::scope(|scope| {
+        let exited = &has_exited;
+        let terminals = channels.iter().filter_map(system::Channel::terminal).collect();
+        let relays: Vec<_> = channels
+            .into_iter()
+            .map(|channel| scope.spawn(move || (channel.name, relay::pass_on(channel, exited))))
+            .collect();
+        let exit_status = signals.wait(&mut child, terminals);
+        has_exited.store(true, Ordering::Relaxed);
+        let watched = watcher.stop();
+        let logs = relays.into_iter().filter_map(|relay| relay.join().ok()).collect();
+        Ok(Ended { exit_status: exit_status?, logs, watched })
+    })
+}
+
+fn could_not_start(mut attempt: Attempt, error: &io::Error) -> (Report, Attempt) {
+    let is_missing = error.kind() == io::ErrorKind::NotFound;
+    attempt.exit_status = if is_missing { NOT_FOUND } else { NOT_EXECUTABLE };
+    let reason = if is_missing { "command not found".to_owned() } else { error.to_string() };
+    let text = format!("{}: {reason}", attempt.argv.first().map_or("", String::as_str));
+    let failure = OtherFailure {
+        source: "(oomdoc run)".into(),
+        line: 0,
+        cell: None,
+        fingerprint: crate::assemble::fingerprint(&[&text]),
+        text,
+        location: None,
+    };
+    (Report { outcome: Outcome::OtherFailure, other_failure: Some(failure), ..Report::default() }, attempt)
+}

@@ -1,0 +1,89 @@
+//! `oomdoc run`: watches a job from outside, explains its death, and retries with the fix.
+
+mod attempt;
+mod probe;
+mod relay;
+mod retry;
+mod script;
+#[cfg_attr(unix, path = "unix.rs")]
+#[cfg_attr(not(unix), path = "portable.rs")]
+mod system;
+
+use std::ffi::OsString;
+
+use crate::Options;
+use crate::facts::Command;
+use crate::render::words;
+use crate::report::{Effect, Finding, Report, Severity};
+use retry::{Next, Retrier};
+use system::Signals;
+
+pub struct Plan<'a> {
+    pub command: &'a [OsString],
+    pub retries: u32,
+    /// The furthest that a retry may go.
+    pub most_effect: Effect,
+    pub options: &'a Options,
+    /// Tells the user something, in one line.
+    pub say: fn(&str),
+}
+
+/// The report, and the job's last exit status.
+pub fn run(plan: &Plan<'_>) -> (Report, u8) {
+    let signals = Signals::forward();
+    let mut command = Command {
+        argv: plan.command.iter().map(|word| word.to_string_lossy().into_owned()).collect(),
+        ..Command::default()
+    };
+    let script = script::source(&command.argv);
+    let mut retrier = Retrier::new(plan, script.as_deref());
+    let mut attempts = Vec::new();
+    let mut last_failure: Vec<Finding> = Vec::new();
+    let mut applied = None;
+    loop {
+        let (mut report, mut attempt) = attempt::once(plan, &command, script.clone(), &signals);
+        if let Some((changes, effect)) = applied.take() {
+            (attempt.changes, attempt.effect) = (changes, Some(effect));
+        }
+        let exit_status = attempt.exit_status;
+        attempts.push(attempt);
+
+        let may_retry = exit_status != 0 && attempts.len() <= plan.retries as usize && !signals.asked_to_stop();
+        match may_retry.then(|| retrier.next(&command, &report)) {
+            Some(Next::Try { command: changed, changes, effect, cause }) => {
+                (plan.say)(&format!(
+                    "{cause}; retry {} of {} with {} ({})",
+                    attempts.len(),
+                    plan.retries,
+                    words::changes(&changes),
+                    words::effect(effect)
+                ));
+                (command, applied, last_failure) = (changed, Some((changes, effect)), report.findings);
+                continue;
+            }
+            Some(Next::Stop(reason)) => report.notices.push(reason),
+            None => {}
+        }
+        if exit_status == 0 && attempts.len() > 1 {
+            report.findings.splice(
+                0..0,
+                last_failure
+                    .into_iter()
+                    .map(|finding| as_warning(finding, attempts.iter().filter_map(|attempt| attempt.effect).max())),
+            );
+            report.settle_outcome();
+        }
+        report.attempts = attempts;
+        return (report, u8::try_from(exit_status).unwrap_or(u8::MAX));
+    }
+}
+
+/// A job that passed only after a change is not the job that was asked for, and must not pass unnoticed.
+fn as_warning(mut finding: Finding, effect: Option<Effect>) -> Finding {
+    if finding.severity == Severity::Error {
+        finding.severity = Severity::Warning;
+        let effect = effect.map_or("", words::effect);
+        finding.notes.insert(0, format!("The job as given failed. It passed only after oomdoc changed it ({effect})."));
+    }
+    finding
+}

@@ -1,0 +1,116 @@
+//! NVIDIA GPUs, through `nvidia-smi` where it exists.
+
+use std::collections::BTreeMap;
+use std::io::Read;
+use std::process::{Command, Stdio};
+use std::sync::mpsc;
+use std::time::Duration;
+
+use crate::facts::{Bytes, Device, DeviceProcess};
+use crate::parse::devices_from_query;
+
+/// With a broken driver `nvidia-smi` can hang, and the job must not wait for it.
+const PATIENCE: Duration = Duration::from_secs(5);
+const PROCESS_QUERY: &str = "--query-compute-apps=gpu_uuid,pid,used_memory";
+
+/// The GPUs, with the one that the job will see as its first in front.
+pub fn devices() -> Vec<Device> {
+    let Some(listing) = query("--query-gpu=index,uuid,name,memory.total,memory.used,utilization.gpu") else {
+        return Vec::new();
+    };
+    read_devices(
+        &listing,
+        &query(PROCESS_QUERY).unwrap_or_default(),
+        std::env::var("CUDA_VISIBLE_DEVICES").ok().as_deref(),
+    )
+}
+
+/// The most that these processes hold on any one GPU.
+pub fn held_by(pids: &[u32]) -> Option<Bytes> {
+    read_held(&query(PROCESS_QUERY)?, pids)
+}
+
+fn query(what: &str) -> Option<String> {
+    let mut child = Command::new("nvidia-smi")
+        .args([what, "--format=csv"])
+        .stdin(Stdio::null())
+        .stdout(Stdio::piped())
+        .stderr(Stdio::null())
+        .spawn()
+        .ok()?;
+    let mut stdout = child.stdout.take()?;
+    let (sender, receiver) = mpsc::channel();
+    let read = move || {
+        let mut text = String::new();
+        let _ = sender.send(stdout.read_to_string(&mut text).map(|_| text));
+    };
+    let answer = std::thread::Builder::new().spawn(read).ok().and_then(|_| receiver.recv_timeout(PATIENCE).ok());
+    if answer.is_none() {
+        let _ = child.kill();
+    }
+    // One that is stuck in the driver cannot be waited for here either.
+    let _ = std::thread::Builder::new().spawn(move || child.wait());
+    answer?.ok()
+}
+
+/// Rows of GPU id, pid and memory.
+fn processes(listing: &str) -> impl Iterator<Item = (&str, u64, Option<Bytes>)> {
+    listing.lines().filter_map(|row| {
+        let mut cells = row.split(',').map(str::trim);
+        Some((cells.next()?, cells.next()?.parse().ok()?, cells.next().and_then(crate::parse::read_size)))
+    })
+}
+
+fn read_devices(listing: &str, process_listing: &str, visible: Option<&str>) -> Vec<Device> {
+    let rows = listing.lines().skip(1).map(|row| row.split(',').nth(1).unwrap_or_default().trim());
+    let mut devices: Vec<(&str, Device)> = rows.zip(devices_from_query(listing)).collect();
+    for (id, device) in &mut devices {
+        let own = processes(process_listing).filter(|(gpu, ..)| gpu == id);
+        device.processes = Some(
+            own.map(|(_, pid, used)| DeviceProcess { span: None, pid, computes: true, name: String::new(), used })
+                .collect(),
+        );
+    }
+    let first = visible.and_then(|list| list.split(',').next()).map(str::trim).filter(|first| !first.is_empty());
+    devices.sort_by_key(|(id, device)| {
+        first.is_some_and(|first| device.index != first.parse().ok() && !id.starts_with(first))
+    });
+    devices.into_iter().map(|(_, device)| device).collect()
+}
+
+fn read_held(listing: &str, pids: &[u32]) -> Option<Bytes> {
+    let mut by_gpu: BTreeMap<&str, Bytes> = BTreeMap::new();
+    for (gpu, _, used) in processes(listing).filter(|(_, pid, _)| pids.iter().any(|own| u64::from(*own) == *pid)) {
+        let held = by_gpu.entry(gpu).or_default();
+        *held = *held + used?;
+    }
+    by_gpu.into_values().max()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::super::recorded;
+    use super::*;
+
+    fn listing(name: &str) -> String {
+        std::fs::read_to_string(recorded("two-gpus").join(name)).unwrap()
+    }
+
+    #[test]
+    fn the_first_visible_gpu_comes_first_with_its_processes() {
+        let devices = read_devices(&listing("gpus.csv"), &listing("processes.csv"), Some("1,0"));
+        let first = &devices[0];
+        assert_eq!((first.index, first.name.as_str()), (Some(1), "NVIDIA A100-SXM4-40GB"));
+        assert_eq!((first.total, first.used), (Some(Bytes::mib(40960)), Some(Bytes::mib(3))));
+        assert_eq!(
+            devices[1].processes.as_ref().unwrap().iter().map(|process| process.pid).collect::<Vec<_>>(),
+            [7001, 7002]
+        );
+    }
+
+    #[test]
+    fn only_the_jobs_own_processes_count_as_its_use() {
+        assert_eq!(read_held(&listing("processes.csv"), &[7002, 9]), Some(Bytes::mib(6000)));
+        assert_eq!(read_held(&listing("processes.csv"), &[9]), None);
+    }
+}

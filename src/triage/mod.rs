@@ -1,0 +1,62 @@
+//! Many jobs at once: finding their logs, diagnosing them on all cores, and grouping the failures.
+
+mod discover;
+mod grouping;
+mod summary;
+
+use std::fs::File;
+use std::io::BufReader;
+
+use rayon::prelude::*;
+
+pub use discover::{Discovery, Job, discover};
+pub use summary::Summary;
+
+use crate::report::Report;
+use crate::secrets::mask;
+use crate::{Analyser, Options, ReadError};
+
+/// Reports are held this many at a time, so that they come out in order and memory stays flat.
+const BATCH: usize = 256;
+
+/// What came of one job.
+#[derive(Default)]
+pub struct Diagnosed {
+    /// `None` if none of its files is a log.
+    pub report: Option<Report>,
+    pub problems: Vec<String>,
+}
+
+/// Calls `take` with each job's result, in the order of `jobs`. `tick` is called as each is done.
+pub fn diagnose_all(jobs: &[Job], options: &Options, tick: impl Fn() + Sync, mut take: impl FnMut(Diagnosed)) {
+    for batch in jobs.chunks(BATCH) {
+        let diagnosed = batch.par_iter().map(|job| diagnose(job, options)).inspect(|_| tick());
+        diagnosed.collect::<Vec<_>>().into_iter().for_each(&mut take);
+    }
+}
+
+fn diagnose(job: &Job, options: &Options) -> Diagnosed {
+    let mut analyser = Analyser::new(options.clone());
+    let mut diagnosed = Diagnosed::default();
+    let mut has_log = false;
+    for log in &job.logs {
+        let read = File::open(&log.path).map_err(ReadError::from).and_then(|file| match log.zip_index {
+            Some(index) => read_entry(&mut analyser, &log.name, file, index),
+            None => analyser.read(&log.name, file),
+        });
+        match read {
+            Ok(()) => has_log = true,
+            // Checkpoints lie among logs, and PyTorch's are zip files.
+            Err(ReadError::Binary | ReadError::Zip) => {}
+            Err(error) => diagnosed.problems.push(format!("cannot read {}: {error}", log.name)),
+        }
+    }
+    diagnosed.report = has_log.then(|| Report { job: Some(mask(&job.name)), ..analyser.finish() });
+    diagnosed
+}
+
+fn read_entry(analyser: &mut Analyser, name: &str, file: File, index: usize) -> Result<(), ReadError> {
+    let mut archive = zip::ZipArchive::new(BufReader::new(file)).map_err(std::io::Error::from)?;
+    let entry = archive.by_index(index).map_err(std::io::Error::from)?;
+    analyser.read(name, entry)
+}
