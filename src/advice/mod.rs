@@ -15,7 +15,7 @@ use crate::catalog::{Layer, Lever};
 use crate::facts::{Activity, Value};
 use crate::incident::{Dial, Incident};
 use crate::report::{Basis, Change, ChangeKind, CurrentSource, Effect, Fix, Scalar};
-use crate::rules::{Aim, Remedy, Verdict};
+use crate::rules::{Aim, Diagnosis, Remedy, Verdict};
 use spelling::Spelling;
 
 /// The text report shows three; the others are there for `oomdoc run --retry` and for scripts.
@@ -43,7 +43,44 @@ impl<'a> Plan<'a> {
     }
 }
 
-pub fn fixes(incident: &Incident<'_>, verdict: &Verdict<'_>) -> Vec<Fix> {
+pub fn fixes(incident: &Incident<'_>, diagnosis: &Diagnosis<'_>) -> Vec<Fix> {
+    /// The last place that the text report shows.
+    const RIVALS_PLACE: usize = 2;
+    let mut fixes = of_verdict(incident, &diagnosis.verdict);
+    if let Some((cause, verdict)) = &diagnosis.rival {
+        let useless = will_not_help(incident, &diagnosis.verdict, &[]);
+        let is_new = |change: &Change| {
+            !useless.contains(&change.parameter)
+                && fixes
+                    .iter()
+                    .take(RIVALS_PLACE + 1)
+                    .flat_map(|fix| &fix.changes)
+                    .all(|own| own.parameter != change.parameter)
+        };
+        if let Some(fix) = of_verdict(incident, verdict)
+            .into_iter()
+            .find(|fix| !fix.changes.is_empty())
+            .filter(|fix| fix.changes.iter().all(is_new))
+        {
+            fixes.insert(
+                RIVALS_PLACE.min(fixes.len()),
+                Fix { summary: format!("If it is {cause} instead: {}", lower_first(&fix.summary)), ..fix },
+            );
+        }
+    }
+    let mut fixes: Vec<Fix> = fixes.into_iter().unique_by(|fix| fix.apply.clone()).take(MAX_FIXES).collect();
+    let follow_up = incident.job.in_use().find_map(|seen| seen.framework.after_change.clone());
+    if let Some(first) = fixes.iter_mut().find(|fix| !fix.changes.is_empty()) {
+        first.notes.extend(follow_up);
+    }
+    fixes
+}
+
+fn lower_first(text: &str) -> String {
+    text.split_at_checked(1).map_or_else(String::new, |(first, rest)| first.to_lowercase() + rest)
+}
+
+fn of_verdict(incident: &Incident<'_>, verdict: &Verdict<'_>) -> Vec<Fix> {
     let fixes = verdict.remedies.iter().filter_map(|remedy| match remedy {
         Remedy::Move(lever, aim) => move_lever(incident, *lever, incident.dial(*lever), aim),
         Remedy::Resize(setting, aim) => {
@@ -60,12 +97,7 @@ pub fn fixes(incident: &Incident<'_>, verdict: &Verdict<'_>) -> Vec<Fix> {
             notes: Vec::new(),
         }),
     });
-    let mut fixes: Vec<Fix> = fixes.unique_by(|fix| fix.apply.clone()).take(MAX_FIXES).collect();
-    let follow_up = incident.job.in_use().find_map(|seen| seen.framework.after_change.clone());
-    if let Some(first) = fixes.iter_mut().find(|fix| !fix.changes.is_empty()) {
-        first.notes.extend(follow_up);
-    }
-    fixes
+    fixes.collect()
 }
 
 /// The names of the useless levers that this job has.

@@ -18,8 +18,9 @@ const MAX_TREND_POINTS: usize = 48;
 const LEAST_BUFFER_SHARE: u64 = 1000;
 
 pub fn of(incident: &Incident<'_>, sources: &[Source]) -> Option<Finding> {
-    let rules::Diagnosis { rule, mut verdict, confidence, alternatives } = rules::diagnose(incident)?;
-    let fixes = advice::fixes(incident, &verdict);
+    let diagnosis = rules::diagnose(incident)?;
+    let fixes = advice::fixes(incident, &diagnosis);
+    let rules::Diagnosis { rule, mut verdict, confidence, alternatives, .. } = diagnosis;
     let repeats = incident.events.iter().filter_map(|event| {
         sources.get(event.span.source)?.repeats.get(&event.span.line).filter(|_| event.span == incident.span)
     });

@@ -42,6 +42,8 @@ pub enum Activity {
     /// Creating or filling a replay or rollout buffer.
     Buffer,
     DataLoading,
+    /// Turning a whole data set into one tensor.
+    DataUpload,
     Training,
     Forward,
     Backward,
@@ -77,7 +79,7 @@ impl Activity {
             Self::CheckpointLoad => "while loading a checkpoint",
             Self::CheckpointSave => "while saving a checkpoint",
             Self::Buffer => "while allocating the buffer",
-            Self::DataLoading => "while loading data",
+            Self::DataLoading | Self::DataUpload => "while loading data",
             Self::Training => "in training",
             Self::Forward => "in the forward pass",
             Self::Backward => "in the backward pass",

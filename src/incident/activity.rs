@@ -33,6 +33,8 @@ pub fn read<'a>(job: &Job<'a>, failure: Span, frames: &[Frame], buffers: &[&Buff
     let has_named_phase = doings.iter().any(|doing| doing.name.is_some());
     doings.extend(framework_banner(job, &phases, failure).filter(|_| !has_named_phase));
     doings.extend(banner(job, failure).filter(|_| !has_phase));
+    let is_training = doings.iter().any(|doing| matches!(doing.activity, Activity::Training | Activity::Backward));
+    doings.extend(inference_script(job, failure, frames).filter(|_| !is_training));
     doings
 }
 
@@ -79,6 +81,22 @@ fn framework_banner<'a>(job: &Job<'_>, phases: &[&'a Phase], failure: Span) -> O
         let phase = phases.iter().find(|phase| phase.banners.contains(&mention.value))?;
         Some(Doing { activity: phase.activity, span: mention.span, name: phase.name.as_deref(), is_announced: true })
     })
+}
+
+/// A script called `inference.py` or `predict_video.py` says what it is for.
+fn inference_script(job: &Job<'_>, failure: Span, frames: &[Frame]) -> Option<Doing<'static>> {
+    const WORDS: [&str; 7] = ["inference", "infer", "predict", "demo", "generate", "txt2img", "upscale"];
+    let is_inference = |path: &str| {
+        let name = path.rsplit(['/', '\\']).next().and_then(|name| name.strip_suffix(".py"));
+        name.is_some_and(|name| name.split(['_', '-']).any(|word| WORDS.contains(&word)))
+    };
+    let command = job.command_at(failure).filter(|command| command.argv.iter().any(|word| is_inference(word)));
+    let span = frames
+        .first()
+        .filter(|top| is_inference(&top.file))
+        .map(|top| top.span)
+        .or(command.and_then(|command| command.span))?;
+    Some(Doing { activity: Activity::Inference, span, name: None, is_announced: true })
 }
 
 /// The last banner, if it is recent enough to still hold.

@@ -50,9 +50,9 @@ impl<'a> Incident<'a> {
         let (facts, span) = (job.facts, lead.span);
         let in_run = |other: Span| job.runs.are_same(span, other);
 
-        let is_compiled = lead
-            .shortage()
-            .is_some_and(|shortage| matches!(shortage.producer, Producer::Xla | Producer::Bfc | Producer::Tpu));
+        let is_compiled = lead.shortage().is_some_and(|shortage| {
+            matches!(shortage.producer, Producer::Xla | Producer::Bfc | Producer::Tpu | Producer::TensorFlow)
+        });
         let program = facts.programs.iter().find(|program| is_compiled && in_run(program.span));
         let buffers = distinct_buffers(facts.buffers.iter().filter(|buffer| is_compiled && in_run(buffer.span)));
         let frames = trace(job, lead, &group.events).map_or(&[][..], |trace| &trace.frames);

@@ -70,6 +70,9 @@ pub fn complete(shortage: &mut Shortage, job: &Job<'_>, at: Span, program: Optio
                 let budget = job.facts.rematerializations.iter().rfind(|warning| job.runs.are_same(at, warning.span));
                 let from_budget = || pool_from_budget(budget?, program, figures.requested);
                 figures.limit = figures.limit.or_else(|| measure(Quantity::PoolLimit)).or_else(from_budget);
+                // A pool takes what is free as it starts, so on a crowded card that is all that it ever had.
+                let is_scarce = |free: &Figure| figures.total.is_some_and(|total| free.bytes < total.bytes.times(0.5));
+                figures.free = figures.free.or(measure(Quantity::DeviceFreeAtStart).filter(is_scarce));
             }
             if figures.others.is_empty() {
                 figures.others = listed_processes(job);

@@ -46,6 +46,11 @@ pub fn gather<'a>(job: &Job<'a>, death: Option<&Death>) -> Vec<Group<'a>> {
     }
     groups.iter_mut().for_each(|group| group.events.sort_by_key(|event| event.span));
 
+    // After a kernel's assert the context is dead, and every library call fails, in whatever words.
+    let broken_at = job.facts.sign(Sign::BrokenContext);
+    groups.retain(|group| {
+        !group.events.iter().all(|event| is_librarys(event) && broken_at.is_some_and(|at| event.span.follows(at)))
+    });
     let is_explained = groups.iter().any(|group| group.fate == Fate::Fatal && !group.is_circumstantial());
     groups.retain(|group| !group.is_circumstantial() || !(is_explained || has_other_reason(job, group, death)));
     // A device table is worth a note only when it is all that there is to say.
@@ -68,6 +73,10 @@ fn belongs(job: &Job<'_>, group: &Group<'_>, event: &Event, fate: Fate) -> bool 
         (Fate::Fatal, Fate::EarlierRun) => request(first) == request(event),
         (group_fate, fate) => group_fate == fate,
     }
+}
+
+fn is_librarys(event: &Event) -> bool {
+    event.shortage().is_some_and(|shortage| shortage.producer == Producer::Driver)
 }
 
 fn request(event: &Event) -> Option<Bytes> {

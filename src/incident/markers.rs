@@ -31,7 +31,15 @@ pub const MARKERS: &[Marker] = &[
         ..marker(Activity::DeviceStart)
     },
     Marker {
-        name_parts: &["replaybuffer", "replay_buffer", "replaymemory", "replay_memory", "rolloutbuffer"],
+        name_parts: &[
+            "replaybuffer",
+            "replay_buffer",
+            "replaymemory",
+            "replay_memory",
+            "rolloutbuffer",
+            "-replay",
+            "prioritized_replay",
+        ],
         files: &["replay", "/buffers.py", "/buffer.py", "/buffers/", "rollout_storage", "/experience"],
         code: &[
             "replay_buffer",
@@ -66,18 +74,32 @@ pub const MARKERS: &[Marker] = &[
             "init_weights",
             "reset_parameters",
             "build_model",
-            "create_train_state",
             "init_state",
-            "init_params",
             "init_model",
             "model_to_device",
             "_ddp_init_helper",
             "add_weight",
             "_truncated_normal",
+            "initializer",
         ],
-        name_parts: &["load_model", "load_pretrained", "_into_meta_model", "and_dispatch"],
+        name_parts: &[
+            "train_state",
+            "init_param",
+            "initialize_model",
+            "load_param",
+            "shard_param",
+            "load_model",
+            "load_pretrained",
+            "_into_meta_model",
+            "and_dispatch",
+        ],
         code: &["model.to(", "model.cuda(", "model.half(", "model.init(", "parameter(torch.empty", "from_pretrained("],
         ..marker(Activity::ModelLoad)
+    },
+    Marker {
+        functions: &["_process_tensorlike", "from_tensor_slices", "convert_to_eager_tensor"],
+        files: &["data_adapter"],
+        ..marker(Activity::DataUpload)
     },
     Marker {
         functions: &["__getitem__", "load_data", "load_dataset", "read_csv"],
@@ -92,7 +114,7 @@ pub const MARKERS: &[Marker] = &[
         ..marker(Activity::Backward)
     },
     Marker {
-        functions: &["_init_group", "apply_gradients", "init_optimizer"],
+        functions: &["_init_group", "apply_gradients", "init_optimizer", "adam", "adamw"],
         files: &[
             "torch/optim/",
             "bitsandbytes/optim/",
@@ -124,9 +146,14 @@ pub const MARKERS: &[Marker] = &[
         own_words: &["inference", "infer", "predict", "render", "transcribe"],
         ..marker(Activity::Inference)
     },
-    Marker { functions: &["fit", "learn"], name_parts: &["train"], ..marker(Activity::Training) },
     Marker {
-        name_parts: &["with_workspace", "cudnnfind", "algoperf", "makeplan", "plan_fft", "plan_rfft"],
+        functions: &["fit", "learn", "run_step", "update_step"],
+        name_parts: &["train", "finetune"],
+        code: &["train_", "_train", "update_step", "value_and_grad"],
+        ..marker(Activity::Training)
+    },
+    Marker {
+        name_parts: &["with_workspace", "cudnnfind", "algoperf", "makeplan", "mkplan", "plan_fft", "plan_rfft"],
         ..marker(Activity::Planning)
     },
     Marker {

@@ -9,6 +9,7 @@ mod figures;
 mod group;
 mod job;
 mod markers;
+mod model;
 mod precision;
 mod quiet;
 mod runs;

@@ -13,6 +13,8 @@ pub const DIALECTS: &[Dialect] = &[
             "loading model",
             "Loading pipeline components",
             "Load weight begin",
+            "Requested to load",
+            "Initializing model",
         ],
         Action::Banner(Activity::ModelLoad),
     ),
@@ -28,7 +30,7 @@ pub const DIALECTS: &[Dialect] = &[
         Action::Banner(Activity::CheckpointLoad),
     ),
     on(
-        &["Saving model checkpoint", "Saving checkpoint", "saving checkpoint"],
+        &["Saving model checkpoint", "Saving checkpoint", "saving checkpoint", "Failed to clone() tensor"],
         Action::Banner(Activity::CheckpointSave),
     ),
     on(
@@ -99,9 +101,10 @@ pub const DIALECTS: &[Dialect] = &[
     ),
     on(
         &[
-            "isaacgym",
-            "isaaclab",
-            "isaacsim",
+            "isaac",
+            "Isaac",
+            "genesis/",
+            "habitat_sim",
             "--sim_device",
             "carb.",
             "PhysX",

@@ -55,7 +55,8 @@ fn host(trouble: Trouble) -> Option<Shortage> {
 fn numpy(at: Passage<'_>) -> Option<Shortage> {
     let message = at.following(200);
     let printed = message.size();
-    if !message.has("array with shape") && !(printed.is_some() && at.line_before().has("MemoryError")) {
+    let is_numpys = message.has("array with shape") || (printed.is_some() && at.line_before().has("MemoryError"));
+    if !is_numpys {
         return None;
     }
     let dims = message.after("with shape").and_then(|rest| rest.read(figure::dims));

@@ -11,6 +11,7 @@ pub const DIALECTS: &[Dialect] = &[
             "HIP error: out of memory",
             "CUDA error 2: out of memory",
             "cuda runtime error (2) : out of memory",
+            "error=2 : out of memory",
             "CUDA_ERROR_OUT_OF_MEMORY",
             "cudaErrorMemoryAllocation",
             "hipErrorOutOfMemory",
@@ -20,7 +21,7 @@ pub const DIALECTS: &[Dialect] = &[
         Action::Shortage(driver),
     ),
     on(
-        &["_STATUS_ALLOC_FAILED", "CUFFT_ALLOC_FAILED", "HOST_ALLOCATION_FAILED", "DEVICE_ALLOCATION_FAILED"],
+        &["_STATUS_ALLOC_FAILED", "HOST_ALLOCATION_FAILED", "DEVICE_ALLOCATION_FAILED"],
         Action::Shortage(library_allocation),
     ),
     on(
@@ -35,7 +36,12 @@ pub const DIALECTS: &[Dialect] = &[
         Action::Shortage(library_fault),
     ),
     on(
-        &["Unable to find a valid cuDNN algorithm", "failed to allocate work area"],
+        &[
+            "Unable to find a valid cuDNN algorithm",
+            "failed to allocate work area",
+            "CUFFT_ALLOC_FAILED",
+            "cuFFT failed to allocate",
+        ],
         Action::Shortage(|_| driver_trouble(Trouble::Workspace)),
     ),
     on(

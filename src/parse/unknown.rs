@@ -27,7 +27,7 @@ fn error_line(at: Passage<'_>, facts: &mut Facts) {
     let is_class =
         at.has("Error") && (at.line_after().text().starts_with([':', '(']) || at.line_after().has("Traceback"));
     let is_error = is_class
-        || ["error:", "error]", "error ", "fatal", "exception:", "failed:", "what():"]
+        || ["error:", "error]", "error ", "fatal", "exception:", "failed:", "error=", " fail ", "what():"]
             .iter()
             .any(|word| before.contains(word));
     if !is_error || is_advice(at) || before.contains("warn") || line.contains("shared memory, required") {

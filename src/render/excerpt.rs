@@ -112,7 +112,7 @@ fn draw(snippet: &Snippet<'_>, color: bool) -> Vec<String> {
     let mut theme = if color { GraphicalTheme::unicode() } else { GraphicalTheme::unicode_nocolor() };
     theme.styles.linum = owo_colors::Style::new();
     let mut drawn = String::new();
-    let handler = GraphicalReportHandler::new_themed(theme).with_context_lines(0).without_syntax_highlighting();
+    let handler = GraphicalReportHandler::new_themed(theme).with_context_lines(1).without_syntax_highlighting();
     let label_rows = match handler.render_report(&mut drawn, diagnostic.as_ref()) {
         Ok(()) => {
             drawn.lines().filter_map(|row| row.strip_prefix("   · ")).map(|row| row.trim_end().to_owned()).collect()

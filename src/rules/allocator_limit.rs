@@ -1,8 +1,8 @@
 use super::Rule;
-use super::common::{batch, is_dominant, percent, request_phrase, share_that_fits, span_of};
+use super::common::{batch, has_simulator, is_dominant, percent, request_phrase, share_that_fits, span_of};
 use super::verdict::{Aim, Verdict, Weight};
 use crate::catalog::Lever;
-use crate::facts::{Activity, Bytes, Producer, Shortage, Sign, Space, Trouble, Value};
+use crate::facts::{Activity, Bytes, Producer, Shortage, Space, Trouble, Value};
 use crate::incident::Incident;
 use crate::report::Cause;
 use crate::report::{Basis, Effect};
@@ -76,7 +76,7 @@ fn under_cap<'a>(incident: &Incident<'a>, shortage: &Shortage) -> Option<Verdict
                 .switch(&[Lever::Watermark, Lever::HalfWeights]),
         );
     }
-    if matches!(shortage.producer, Producer::Xla | Producer::Bfc) {
+    if matches!(shortage.producer, Producer::Xla | Producer::Bfc | Producer::TensorFlow) {
         return larger_pool(incident, shortage);
     }
     let has_room = figures.free.zip(request).is_some_and(|(free, request)| free.bytes >= request + CLEARLY_ROOM);
@@ -146,7 +146,7 @@ fn outside_pool<'a>(incident: &Incident<'a>, shortage: &Shortage) -> Option<Verd
     let weight = match shortage.producer {
         Producer::Driver if preallocates && shortage.trouble != Trouble::Workspace => Weight::Strong,
         _ if has_lodger && preallocates => Weight::Strong,
-        _ if has_lodger && incident.sign(Sign::Simulator).is_none() => Weight::Likely,
+        _ if has_lodger && !has_simulator(incident) => Weight::Likely,
         Producer::Driver if is_start && incident.progress.is_some() => Weight::Strong,
         Producer::Driver if is_start => Weight::Likely,
         Producer::Driver if matches!(shortage.trouble, Trouble::LibraryFault { .. }) => Weight::Possible,

@@ -1,8 +1,10 @@
 use super::Rule;
-use super::common::{batch, count, factors_into, is_dominant, is_training, percent, request_phrase, shrink, span_of};
+use super::common::{
+    batch, count, factors_into, has_simulator, is_dominant, is_training, percent, request_phrase, shrink, span_of,
+};
 use super::verdict::{Aim, Growth, Verdict, Weight};
 use crate::catalog::{Lever, Trait};
-use crate::facts::{Activity, Bytes, Located, Shape, Sign, Trouble};
+use crate::facts::{Activity, Bytes, Located, Shape, Trouble};
 use crate::incident::{Incident, Precision};
 use crate::report::Cause;
 
@@ -95,7 +97,7 @@ fn remedies<'a>(incident: &Incident<'a>, verdict: Verdict<'a>, axis: Option<u64>
         let cut = || Aim::Scale(0.25, "the log does not show the need");
         return verdict.aim(Lever::BatchTokens, cut()).aim(Lever::MaxSequences, cut()).switch(&[Lever::EagerMode]);
     }
-    let is_simulated = incident.sign(Sign::Simulator).is_some() || incident.job.has_trait(Trait::Simulator);
+    let is_simulated = has_simulator(incident);
     let is_by_environment = is_simulated
         || count(incident, Lever::Environments).is_some_and(|count| count.value > 1)
         || is_on_policy(incident);

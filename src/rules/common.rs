@@ -1,8 +1,10 @@
 //! Arithmetic and wording that several rules share.
 
 use super::verdict::{Aim, Fit, Growth, Weight};
-use crate::catalog::Lever;
-use crate::facts::{Activity, Bytes, Figure, Located, Metric, Producer, Reading, Shortage, Span, Trouble, Value};
+use crate::catalog::{Lever, Trait};
+use crate::facts::{
+    Activity, Bytes, Figure, Located, Metric, Producer, Quantity, Reading, Shortage, Sign, Span, Trouble, Value,
+};
 use crate::incident::{Incident, Series};
 use crate::report::Basis;
 
@@ -11,7 +13,7 @@ pub const PARTS_IN_TRAINING: u8 = 5;
 /// Elsewhere it took 40 to 47%, because a second one is alive beside it, so it is aimed at a third.
 pub const PARTS_OTHERWISE: u8 = 3;
 /// A request above this share of the memory is itself the trouble, and not the last straw.
-const DOMINANT_SHARE: f64 = 0.2;
+pub const DOMINANT_SHARE: f64 = 0.2;
 /// With no capacity to compare with, a request of this size counts as large.
 const LARGE_REQUEST: Bytes = Bytes::gib(2);
 /// Below this fill, the frames show only where the job happened to be when something else used up the memory.
@@ -168,4 +170,29 @@ pub fn is_at_first_step(incident: &Incident<'_>) -> bool {
         .progress
         .is_some_and(|mark| mark.step.is_some_and(|step| step <= 1) && mark.epoch.is_none_or(|epoch| epoch <= 1));
     is_first && !has_sound_loss
+}
+
+/// The request itself, unless a dump shows it to be the sum of many arrays.
+pub fn largest_array(incident: &Incident<'_>) -> Option<Bytes> {
+    let from_pool = incident.measure(Quantity::LargestAllocation).map(|measure| Bytes(measure.value));
+    incident.buffers.first().map(|buffer| buffer.size).or(incident.requested()).or(from_pool)
+}
+
+/// Whether one array takes this share of the memory or, where that is unknown, is large.
+pub fn is_array_over(incident: &Incident<'_>, share: f64) -> bool {
+    largest_array(incident)
+        .is_some_and(|array| array >= incident.capacity().map_or(LARGE_REQUEST, |all| all.times(share)))
+}
+
+/// An XLA program with no scratch space is one operation.
+pub fn is_eager(incident: &Incident<'_>) -> bool {
+    incident.program.and_then(|program| program.temp).is_some_and(|temp| temp.value.0 == 0)
+}
+
+/// Whether a simulator shares the job's GPU. Hundreds of environments can run nowhere else.
+pub fn has_simulator(incident: &Incident<'_>) -> bool {
+    const TOO_MANY_FOR_A_CPU: u64 = 200;
+    incident.sign(Sign::Simulator).is_some()
+        || incident.job.has_trait(Trait::Simulator)
+        || count(incident, Lever::Environments).is_some_and(|count| count.value >= TOO_MANY_FOR_A_CPU)
 }

@@ -29,15 +29,11 @@ fn weigh<'a>(incident: &Incident<'a>) -> Option<Verdict<'a>> {
         series.points.len() > 1 && series.points.last().is_some_and(|last| last.value <= COLLAPSED_SCALE)
     });
     let is_out_of_range = !matches!(value, BadValue::NothingToSample | BadValue::Input | BadValue::Exploded);
+    let has_climbed = climb(incident).is_some();
     let weight = match precision {
         _ if cast.is_some() => Weight::Settled,
-        _ if climb(incident).is_some() => {
-            if floor.is_some() || precision.is_some_and(Precision::is_fp16) {
-                Weight::Plausible
-            } else {
-                return None;
-            }
-        }
+        _ if has_climbed && (floor.is_some() || precision.is_some_and(Precision::is_fp16)) => Weight::Plausible,
+        _ if has_climbed => return None,
         _ if floor.is_some() => Weight::Settled,
         Some(Precision::Fp16) if is_out_of_range && stated.is_some_and(|stated| stated.setting.is_some()) => {
             Weight::Settled

@@ -45,6 +45,8 @@ fn weigh<'a>(incident: &Incident<'a>) -> Option<Verdict<'a>> {
         Some(share) if idle.bytes + free >= request && share >= SOME_IDLE => Weight::Possible,
         _ => return None,
     };
+    // CUDA's own pool, which Julia uses, remaps its pages, and counts as reserved what is waiting to be freed.
+    let weight = if shortage.producer == Producer::Julia { weight.min(Weight::Possible) } else { weight };
     let of_card = share.map(|share| format!(", {} of {}", percent(share), capacity_name(incident))).unwrap_or_default();
     let can_expand = incident.sign(Sign::ExpandableSegmentsUnsupported).is_none()
         && incident.sign(Sign::OldAllocator).is_none()

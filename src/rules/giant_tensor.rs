@@ -1,8 +1,11 @@
 use super::Rule;
-use super::common::{LONG_AXIS, PARTS_OTHERWISE, batch, capacity_name, is_dominant, shrink, span_of};
+use super::common::{
+    DOMINANT_SHARE, LONG_AXIS, PARTS_OTHERWISE, batch, capacity_name, is_array_over, is_eager, largest_array,
+    request_phrase, shrink, span_of,
+};
 use super::verdict::{Aim, Fit, Growth, Remedy, Verdict, Weight};
 use crate::catalog::Lever;
-use crate::facts::{Activity, Bytes, Quantity, Setting, Style, Trouble};
+use crate::facts::{Activity, Bytes, Producer, Setting, Style, Trouble};
 use crate::incident::Incident;
 use crate::report::Cause;
 use crate::report::Effect;
@@ -37,18 +40,34 @@ fn weigh<'a>(incident: &Incident<'a>) -> Option<Verdict<'a>> {
         ));
     }
     let shortage = incident.refusal()?;
+    if let Some(upload) = incident.failed_in(Activity::DataUpload) {
+        let verdict = Verdict::new(
+            Weight::Strong,
+            format!("The whole data set is copied to the device as one array: {}", request_phrase(incident)),
+        );
+        return Some(
+            verdict
+                .clue(upload.span, "before any batch is cut")
+                .switch(&[Lever::StreamData])
+                .useless(&[Lever::BatchSize]),
+        );
+    }
     let array = largest_array(incident)?;
     let share = incident.capacity().and_then(|capacity| array.share_of(capacity));
     let is_huge = share
         .map_or(array >= if incident.is_on_host() { HUGE_ON_HOST } else { HUGE_ON_DEVICE }, |share| share >= NEAR_ALL);
-    let expansion = incident.doing(Activity::Expansion).filter(|_| is_dominant(incident));
-    let matrix = incident
-        .shape()
-        .filter(|shape| shape.value.repeated_axis().is_some_and(|axis| axis >= LONG_AXIS) && is_dominant(incident));
+    let is_large = is_array_over(incident, DOMINANT_SHARE);
+    let expansion = incident.doing(Activity::Expansion).filter(|_| is_large);
+    let matrix =
+        incident.shape().filter(|shape| shape.value.repeated_axis().is_some_and(|axis| axis >= LONG_AXIS) && is_large);
     let squared = squared_setting(incident);
     // A layer's output for a batch is large because of the batch.
     let is_activation =
         [Activity::Forward, Activity::Backward].into_iter().any(|activity| incident.failed_in(activity).is_some());
+    // XLA asks for all of a training step's arrays at once, and without a dump they cannot be told apart.
+    let is_whole_step = matches!(shortage.producer, Producer::Xla | Producer::Bfc | Producer::Tpu)
+        && incident.buffers.is_empty()
+        && incident.doing(Activity::Training).is_some();
     let has_batch = batch(incident).is_some()
         || incident.frames.iter().any(|frame| frame.is_users() && frame.code.contains("batch_size"));
     let is_model_sized =
@@ -56,7 +75,8 @@ fn weigh<'a>(incident: &Incident<'a>) -> Option<Verdict<'a>> {
 
     let weight = match () {
         () if is_huge && (expansion.is_some() || squared.is_some()) && !is_model_sized => Weight::Settled,
-        () if is_model_sized || (is_activation && has_batch) => {
+        () if is_large && is_eager(incident) && !is_model_sized => Weight::Strong,
+        () if is_model_sized || is_whole_step || (is_activation && has_batch) => {
             if is_huge {
                 Weight::Plausible
             } else {
@@ -68,13 +88,8 @@ fn weigh<'a>(incident: &Incident<'a>) -> Option<Verdict<'a>> {
         }
         () if expansion.is_some() || matrix.is_some_and(|shape| shape.value.axes().count() == 2) => Weight::Strong,
         () if is_huge => Weight::Likely,
-        () if is_dominant(incident)
-            && !is_activation
-            && (incident.is_on_host() || incident.requested().is_none() || is_eager(incident)) =>
-        {
-            Weight::Likely
-        }
-        () if is_dominant(incident) => Weight::Possible,
+        () if is_large && !is_activation && (incident.is_on_host() || incident.requested().is_none()) => Weight::Likely,
+        () if is_large => Weight::Possible,
         () => return None,
     };
     let summary = match incident.capacity() {
@@ -112,17 +127,6 @@ fn weigh<'a>(incident: &Incident<'a>) -> Option<Verdict<'a>> {
             .switch(&[Lever::Chunking])
             .when(is_huge && !incident.is_on_host(), |verdict| verdict.useless(&[Lever::ExpandableSegments])),
     )
-}
-
-/// The request itself, unless a dump shows it to be the sum of many arrays.
-fn largest_array(incident: &Incident<'_>) -> Option<Bytes> {
-    let from_pool = incident.measure(Quantity::LargestAllocation).map(|measure| Bytes(measure.value));
-    incident.buffers.first().map(|buffer| buffer.size).or(incident.requested()).or(from_pool)
-}
-
-/// A program with no scratch space is one operation.
-fn is_eager(incident: &Incident<'_>) -> bool {
-    incident.program.and_then(|program| program.temp).is_some_and(|temp| temp.value.0 == 0)
 }
 
 /// A setting n for which the request is n² × another setting × the size of an element.

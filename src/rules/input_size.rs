@@ -1,5 +1,7 @@
 use super::Rule;
-use super::common::{LONG_AXIS, batch, count, factors_into, is_dominant, is_training, request_phrase, shrink};
+use super::common::{
+    LONG_AXIS, batch, count, factors_into, is_array_over, is_eager, is_training, request_phrase, shrink,
+};
 use super::verdict::{Aim, Growth, Verdict, Weight};
 use crate::catalog::{Lever, Trait};
 use crate::facts::{Activity, Located};
@@ -24,7 +26,7 @@ fn weigh<'a>(incident: &Incident<'a>) -> Option<Verdict<'a>> {
     let is_single = batch.is_some_and(|batch| batch.value == 1) || incident.job.has_trait(Trait::OneSample);
     let attention = incident.doing(Activity::Attention);
     let upsampling = incident.doing(Activity::Upsampling);
-    let is_notable = incident.request_share().map_or(is_dominant(incident), |share| share >= NOTABLE_SHARE);
+    let is_notable = is_array_over(incident, NOTABLE_SHARE);
     let length = count(incident, Lever::SequenceLength).filter(|length| length.value >= LONG_AXIS);
     let squared_setting = length
         .filter(|length| attention.is_some() && factors_into(incident, length.value.saturating_mul(length.value)));
@@ -78,8 +80,9 @@ fn squared_axis(incident: &Incident<'_>) -> Option<Located<u64>> {
         .iter()
         .take(BUFFERS_READ)
         .filter_map(|buffer| Some(Located::new(buffer.shape.as_ref()?, buffer.span)));
-    let is_model =
-        incident.doing(Activity::Expansion).is_none() && incident.buffers.iter().all(|buffer| buffer.ordinal.is_some());
+    let is_model = incident.doing(Activity::Expansion).is_none()
+        && (!is_eager(incident) || incident.doing(Activity::Attention).is_some())
+        && incident.buffers.iter().all(|buffer| buffer.ordinal.is_some());
     let mut shapes = own.chain(listed).filter(|shape| is_model && shape.value.axes().count() >= 3);
     shapes.find_map(|shape| {
         Some(Located::new(shape.value.repeated_axis().filter(|axis| *axis >= LONG_AXIS)?, shape.span))

@@ -27,6 +27,7 @@ fn weigh<'a>(incident: &Incident<'a>) -> Option<Verdict<'a>> {
     let is_mostly_empty = incident.live_share().is_some_and(|share| share < 0.25);
     let weight = match () {
         () if shortage.trouble == Trouble::Workspace && incident.requested().is_some() => Weight::Settled,
+        () if shortage.trouble == Trouble::Workspace && incident.doing(Activity::Training).is_none() => Weight::Strong,
         () if shortage.trouble == Trouble::Workspace => Weight::Likely,
         () if planning.is_some() && is_dominant(incident) => Weight::Settled,
         () if is_absurd && convolution.is_some() => Weight::Strong,

@@ -2,7 +2,7 @@ use super::Rule;
 use super::common::{count, is_dominant, request_phrase};
 use super::verdict::{Aim, Verdict, Weight};
 use crate::catalog::Lever;
-use crate::facts::{Activity, Bytes, Metric, Quantity, Span, Trouble, grouped};
+use crate::facts::{Activity, Bytes, Metric, Producer, Quantity, Span, Trouble, grouped};
 use crate::incident::Incident;
 use crate::report::Cause;
 use crate::report::Effect;
@@ -48,7 +48,7 @@ fn weigh<'a>(incident: &Incident<'a>) -> Option<Verdict<'a>> {
         _ if is_flat => return None,
         _ if is_late && !is_dominant(incident) && !is_new_phase && !is_kill => Weight::Strong,
         _ if is_late && is_kill => Weight::Likely,
-        _ if is_late || step >= SOME_STEPS || leftovers.is_some() => Weight::Plausible,
+        _ if is_late || step >= SOME_STEPS || leftovers.is_some() || is_tiny_in_pool(incident) => Weight::Plausible,
         _ => return None,
     };
     let summary = match rising {
@@ -83,6 +83,12 @@ fn weigh<'a>(incident: &Incident<'a>) -> Option<Verdict<'a>> {
             )
             .when(rising.is_some(), |verdict| verdict.useless(&[Lever::BatchSize])),
     )
+}
+
+/// XLA asks for a whole step's scratch space at once. So a tiny request is no step, and older arrays fill the pool.
+fn is_tiny_in_pool(incident: &Incident<'_>) -> bool {
+    let is_xla = incident.shortage().is_some_and(|shortage| shortage.producer == Producer::Xla);
+    is_xla && !incident.is_on_host() && incident.requested().is_some_and(|request| request < Bytes::mib(64))
 }
 
 /// Signs that the memory is full of what earlier work left behind.

@@ -79,6 +79,8 @@ pub struct Diagnosis<'a> {
     pub verdict: Verdict<'a>,
     pub confidence: Confidence,
     pub alternatives: Vec<Cause>,
+    /// The next likeliest cause, where it is close enough for its fix to be worth a try.
+    pub rival: Option<(Cause, Verdict<'a>)>,
 }
 
 pub fn diagnose<'a>(incident: &Incident<'a>) -> Option<Diagnosis<'a>> {
@@ -92,13 +94,19 @@ pub fn diagnose<'a>(incident: &Incident<'a>) -> Option<Diagnosis<'a>> {
         Weight::Settled | Weight::Strong | Weight::Likely => Confidence::Medium,
         Weight::Plausible | Weight::Possible => Confidence::Low,
     };
-    let mut alternatives: Vec<_> = verdicts.map(|(rule, _)| rule.cause).take(MAX_ALTERNATIVES).collect();
-    if confidence == Confidence::High {
-        alternatives.clear();
-    } else if alternatives.is_empty() {
-        alternatives.extend(rule.resembles);
-    }
-    Some(Diagnosis { rule, verdict, confidence, alternatives })
+    let others: Vec<_> = verdicts.filter(|_| confidence < Confidence::High).take(MAX_ALTERNATIVES).collect();
+    let alternatives = match &others[..] {
+        [] if confidence < Confidence::High => rule.resembles.to_vec(),
+        others => others.iter().map(|(rule, _)| rule.cause).collect(),
+    };
+    let rival = others.into_iter().find(|(_, other)| other.weight >= Weight::Plausible && !other.remedies.is_empty());
+    Some(Diagnosis {
+        rule,
+        verdict,
+        confidence,
+        alternatives,
+        rival: rival.map(|(rule, verdict)| (rule.cause, verdict)),
+    })
 }
 
 impl Rule {

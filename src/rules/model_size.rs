@@ -1,8 +1,8 @@
 use super::Rule;
-use super::common::{SMALLER_WEIGHTS, is_dominant, more_ram, request_phrase, weight_of_frames};
+use super::common::{SMALLER_WEIGHTS, is_dominant, is_eager, more_ram, request_phrase, weight_of_frames};
 use super::verdict::{Aim, Fit, Growth, Verdict, Weight};
 use crate::catalog::{Lever, Trait};
-use crate::facts::{Activity, Bytes, Producer, Program, Quantity, Trouble};
+use crate::facts::{Activity, Bytes, Located, Producer, Program, Quantity, Trouble};
 use crate::incident::{Incident, Precision};
 use crate::report::Cause;
 use crate::report::Effect;
@@ -18,6 +18,8 @@ pub const RULE: Rule = Rule {
 /// A pool that filled up in so few allocations has not run a model yet.
 const FEW_ALLOCATIONS: u64 = 3000;
 const FULL: f64 = 0.8;
+/// Weights that take this much of the memory leave none for a context, let alone for work.
+const NEARLY_ALL: f64 = 0.9;
 
 fn weigh<'a>(incident: &Incident<'a>) -> Option<Verdict<'a>> {
     let shortage = incident.shortage()?;
@@ -26,8 +28,11 @@ fn weigh<'a>(incident: &Incident<'a>) -> Option<Verdict<'a>> {
         // A loader reads its checkpoint with the same functions that a resume uses.
         incident.failed_in(Activity::CheckpointLoad).and(incident.doing(Activity::ModelLoad))
     });
-    let weights = incident.measure(Quantity::Weights);
-    let weights_share = weights.and_then(|weights| Bytes(weights.value).share_of(incident.capacity()?));
+    let weights = incident
+        .measure(Quantity::Weights)
+        .map(|size| Located::new(Bytes(size.value), size.span))
+        .or_else(|| incident.weight_bytes());
+    let weights_share = weights.and_then(|weights| weights.value.share_of(incident.capacity()?));
     let weight = match (shortage.trouble, loading) {
         (Trouble::Weights, _) => Weight::Settled,
         (Trouble::ShareTooSmall, _) if weights_share.is_some_and(|share| share >= FULL) => Weight::Strong,
@@ -38,6 +43,7 @@ fn weigh<'a>(incident: &Incident<'a>) -> Option<Verdict<'a>> {
             weight_of_frames(incident, loading.is_announced).min(Weight::Strong)
         }
         (_, Some(loading)) => weight_of_frames(incident, loading.is_announced),
+        _ if weights_share.is_some_and(|share| share >= NEARLY_ALL) && incident.progress.is_none() => Weight::Strong,
         _ if is_only_copying(incident) || arguments_fill_it(incident) => Weight::Likely,
         // On a TPU, a small array that is not a program's scratch space is a weight or its optimizer state.
         _ if shortage.producer == Producer::Tpu
@@ -54,17 +60,24 @@ fn weigh<'a>(incident: &Incident<'a>) -> Option<Verdict<'a>> {
     let detail = if is_kill { "the job was killed while loading them".to_owned() } else { request_phrase(incident) };
     let verdict = Verdict::new(weight, format!("The model's weights do not fit in {place}: {detail}"))
         .clue(loading.map(|loading| loading.span), "the model is being loaded")
-        .clue(weights.map(|weights| weights.span), "the weights alone")
-        .note(least_need(incident).map(|need| format!("The model needs at least {need}.")))
+        .clue(
+            weights.map(|weights| weights.span),
+            format!("about {} of weights", weights.map_or(Bytes(0), |weights| weights.value)),
+        )
+        .note(
+            least_need(incident)
+                .max(weights.map(|weights| weights.value))
+                .map(|need| format!("The model needs at least {need}.")),
+        )
         .useless(&[Lever::BatchSize, Lever::ExpandableSegments]);
     Some(remedies(incident, verdict))
 }
 
-/// A full pool, few allocations, and a program that only copies one array.
+/// A program that only copies or casts one modest array, before any step: weights on their way in.
 fn is_only_copying(incident: &Incident<'_>) -> bool {
-    let is_early = incident.measure(Quantity::Allocations).is_some_and(|count| count.value <= FEW_ALLOCATIONS);
-    let is_copy = incident.program.and_then(|program| program.temp).is_some_and(|temp| temp.value.0 == 0);
-    is_early && is_copy && !is_dominant(incident) && incident.live_share().is_some_and(|share| share >= FULL)
+    let is_early = incident.measure(Quantity::Allocations).is_none_or(|count| count.value <= FEW_ALLOCATIONS);
+    let is_weight = incident.shape().is_none_or(|shape| shape.value.axes().count() <= 2);
+    is_early && is_weight && is_eager(incident) && !is_dominant(incident) && incident.progress.is_none()
 }
 
 fn arguments_fill_it(incident: &Incident<'_>) -> bool {

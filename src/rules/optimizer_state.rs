@@ -2,7 +2,7 @@ use super::Rule;
 use super::common::{batch, is_dominant, is_training, request_phrase, weight_of_frames};
 use super::verdict::{Verdict, Weight};
 use crate::catalog::Lever;
-use crate::facts::{Activity, Bytes, Quantity};
+use crate::facts::{Activity, Bytes};
 use crate::incident::Incident;
 use crate::report::Cause;
 use crate::report::Effect;
@@ -21,11 +21,11 @@ const BYTES_PER_TRAINED_WEIGHT: u64 = 16;
 fn weigh<'a>(incident: &Incident<'a>) -> Option<Verdict<'a>> {
     incident.refusal()?;
     let step = incident.failed_in(Activity::OptimizerStep);
-    let parameters = incident.measure(Quantity::Parameters);
+    let parameters = incident.parameters().filter(|_| !incident.has_adapter());
     let need = parameters.map(|count| Bytes(count.value.saturating_mul(BYTES_PER_TRAINED_WEIGHT)));
-    let is_sharded =
-        incident.job.in_use().any(|seen| matches!(seen.framework.id.as_str(), "deepspeed" | "fsdp" | "megatron"));
-    let cannot_fit = !is_sharded && need.zip(incident.capacity()).is_some_and(|(need, capacity)| need > capacity);
+    let cannot_fit = !incident.is_model_spread()
+        && incident.doing(Activity::Training).is_some()
+        && need.zip(incident.capacity()).is_some_and(|(need, capacity)| need > capacity);
     let is_single = batch(incident).is_some_and(|batch| batch.value == 1);
     let weight = match step {
         Some(step) => weight_of_frames(incident, step.is_announced),

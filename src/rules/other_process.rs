@@ -1,7 +1,7 @@
 use super::Rule;
-use super::common::{is_dominant, share_that_fits, span_of};
+use super::common::{has_simulator, is_dominant, share_that_fits, span_of};
 use super::verdict::{Aim, Verdict, Weight};
-use crate::catalog::{Lever, Trait};
+use crate::catalog::Lever;
 use crate::facts::{Activity, Bytes, Device, Figure, Producer, Quantity, Shortage, Sign, Space, Trouble, Value};
 use crate::incident::Incident;
 use crate::report::Cause;
@@ -81,7 +81,7 @@ fn from_message(incident: &Incident<'_>, shortage: &Shortage) -> Option<(Weight,
     let share = foreign.share_of(total)?;
     let would_fit = figures.allocated.is_none_or(|live| live.bytes + request <= total)
         && free.bytes < request.times(2.0).max(Bytes::mib(512));
-    let has_lodger = incident.sign(Sign::Simulator).is_some() || incident.job.has_trait(Trait::Simulator);
+    let has_lodger = has_simulator(incident);
     let weight = match () {
         () if !would_fit => return None,
         () if is_exact && share >= CROWDED => Weight::Settled,

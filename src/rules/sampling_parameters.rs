@@ -36,6 +36,7 @@ fn weigh<'a>(incident: &Incident<'a>) -> Option<Verdict<'a>> {
         BadValue::NothingToSample => {
             (Weight::Strong, "Every candidate has probability zero, so there is nothing to sample")
         }
+        _ if filter.is_some() => (Weight::Likely, "A filter on the probabilities may leave none that is valid"),
         _ if incident.value(Lever::Temperature).is_some() || incident.progress.is_some() => {
             (Weight::Possible, "The sampling settings may leave no valid probability")
         }

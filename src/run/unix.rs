@@ -85,7 +85,7 @@ impl Write for Channel {
             match self.to.write(bytes) {
                 // Some CI runners hand out pipes that do not block.
                 Err(error) if error.kind() == io::ErrorKind::WouldBlock => {
-                    drop(poll(&mut [PollFd::new(&self.to, PollFlags::OUT)], None))
+                    let _ = poll(&mut [PollFd::new(&self.to, PollFlags::OUT)], None);
                 }
                 written => return written,
             }

@@ -29,10 +29,21 @@ pub fn plain(text: &str) -> Parsed<'_, Place<'_>> {
         .parse(text)
 }
 
+/// The same, in a paste that has lost the frame's opening.
+fn headless(text: &str) -> Parsed<'_, Place<'_>> {
+    let (before, _) = text.split_once("\", line ").ok_or(nom::Err::Error(()))?;
+    let file = before.rsplit([' ', '"']).next().unwrap_or(before);
+    let place = (preceded(tag("\", line "), number), preceded(tag(", in "), function));
+    place.map(|(line, function)| Place { file, line: Some(line), function }).parse(&text[before.len()..])
+}
+
 /// A frame that has a line to itself in any other layout.
 pub fn other(text: &str) -> Option<Place<'_>> {
     let is_candidate = text.starts_with(['C', 'I', '<']) || text.contains(".py");
-    is_candidate.then(|| alt((cell, numbered, old_ipython)).parse(text).ok()).flatten().map(|(_, place)| place)
+    is_candidate
+        .then(|| alt((cell, numbered, old_ipython, headless)).parse(text).ok())
+        .flatten()
+        .map(|(_, place)| place)
 }
 
 /// `Cell In[3], line 1`

@@ -1,6 +1,6 @@
 //! The lines in which XLA, a TPU or TensorFlow refuses an allocation.
 
-use crate::facts::{Event, Facts, Figure, Figures, Located, Producer, Shape, Shortage, Sign, Space, Trouble};
+use crate::facts::{Buffer, Event, Facts, Figure, Figures, Located, Producer, Shape, Shortage, Sign, Space, Trouble};
 use crate::parse::dialect::{Action, Dialect, on};
 use crate::parse::{Passage, figure};
 
@@ -15,9 +15,12 @@ pub const DIALECTS: &[Dialect] = &[
     on(&["TPU TensorCore Hbm usage"], Action::Shortage(tpu_cores)),
     on(&[") would exceed memory"], Action::Shortage(tpu_allocation)),
     on(&["Attempting to allocate", "Attempting to reserve"], Action::Shortage(tpu_run)),
-    on(&["OOM when allocating tensor"], Action::Shortage(tensorflow)),
+    on(&["OOM when allocating tensor"], Action::Read(tensorflow)),
     on(&["failed to allocate memory [Op"], Action::Shortage(|_| Some(Shortage::device(Producer::TensorFlow)))),
-    on(&["Dst tensor is not initialized"], Action::Shortage(|_| Some(Shortage::device(Producer::TensorFlow)))),
+    on(
+        &["Dst tensor is not initialized", "Failed copying input tensor"],
+        Action::Shortage(|_| Some(Shortage::device(Producer::TensorFlow))),
+    ),
 ];
 
 fn pool_refusal(at: Passage<'_>) -> Option<Shortage> {
@@ -93,7 +96,7 @@ fn tpu_run(at: Passage<'_>) -> Option<Shortage> {
     Some(Shortage::device(Producer::Tpu).with(figures).asking(Some(requested)).because(trouble))
 }
 
-fn tensorflow(at: Passage<'_>) -> Option<Shortage> {
+fn tensorflow(at: Passage<'_>, facts: &mut Facts) {
     let message = at.following(260).until("OOM when");
     let is_host = message.has_any(&["device:CPU", "allocator cpu", "allocator mklcpu"]);
     let mut shortage = Shortage::new(if is_host { Space::Host } else { Space::Device }, Producer::TensorFlow);
@@ -103,7 +106,19 @@ fn tensorflow(at: Passage<'_>) -> Option<Shortage> {
     if let (Some(dims), Some(dtype)) = (dims, figure::named_dtype(dtype)) {
         let shape = Shape { dtype, dims: dims.value };
         shortage.figures.requested = Some(Figure::derived(shape.bytes(), Some(dims.span)));
+        // The graph's name for the node says what the tensor is for, as an operator's does in a dump.
+        let after = at.following(420).until("OOM when");
+        let node =
+            ["node ", "Node: "].into_iter().find_map(|label| after.after(label)).map(|rest| rest.until(" ").until("}"));
+        let operator = node.map(|node| node.located(node.text().to_owned()));
+        facts.buffers.extend(operator.map(|operator| Buffer {
+            span: dims.span,
+            size: shape.bytes(),
+            shape: Some(shape.clone()),
+            operator: Some(operator),
+            ..Buffer::default()
+        }));
         shortage.shape = Some(Located::new(shape, dims.span));
     }
-    Some(shortage)
+    facts.events.push(at.shortage(shortage));
 }
