@@ -87,6 +87,10 @@ fn shows_wrapping(rows: &[Row<'_>], widths: &[usize], width: usize) -> bool {
 /// A row of a table or a box, which fills the width by design.
 fn is_framed(text: &str) -> bool {
     let is_frame = |letter: char| matches!(letter, '|' | '+' | '=' | '-' | '_' | '#' | '*' | '─'..='╿');
+    if !text.ends_with(is_frame) {
+        return false;
+    }
+    let text = &text[prefix::length(text)..];
     let (Some(first), Some(last)) = (text.chars().next(), text.chars().next_back()) else { return false };
     is_frame(first) && is_frame(last) && (first == last || !first.is_ascii())
 }

@@ -12,8 +12,8 @@ pub struct Device {
     pub total: Option<Bytes>,
     pub used: Option<Bytes>,
     pub busy_percent: Option<u64>,
-    /// `None` when no process table was shown, which is not the same as an empty one.
-    pub processes: Option<Vec<DeviceProcess>>,
+    /// Empty too where none can be listed, as under WSL.
+    pub processes: Vec<DeviceProcess>,
 }
 
 #[derive(Debug, Clone)]

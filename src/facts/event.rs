@@ -233,7 +233,7 @@ pub enum BadValue {
     ScaleFloor,
     /// A NaN check named the operation that made one.
     Trapped,
-    /// A check of the input data found NaN.
+    /// A check of the input data, or of a simulation's state, found NaN.
     Input,
     /// The loss is NaN or infinite.
     Loss,

@@ -13,6 +13,10 @@ pub enum Sign {
     ManyProcesses,
     /// The job says that it goes on after a failure.
     Recovery,
+    /// The job goes on from a checkpoint of its own.
+    Resuming,
+    /// Someone stopped the job, or its runtime says that memory was not the reason.
+    KilledOnPurpose,
     /// The job's log was cut off by whoever kept it.
     LogCutOff,
     ExpandableSegmentsUnsupported,

@@ -28,12 +28,26 @@ pub fn read<'a>(job: &Job<'a>, failure: Span, frames: &[Frame], buffers: &[&Buff
     for buffer in buffers.iter().take(BUFFERS_READ) {
         from_frames(&operator_frames(buffer), &phases, usize::MAX, &mut doings);
     }
+    from_frames(&callees(frames), &phases, 0, &mut doings);
     from_frames(frames, &phases, OPERATION_DEPTH, &mut doings);
     let has_phase = doings.iter().any(|doing| doing.activity.phase().is_some());
     let has_named_phase = doings.iter().any(|doing| doing.name.is_some());
     doings.extend(framework_banner(job, &phases, failure).filter(|_| !has_named_phase));
-    doings.extend(banner(job, failure).filter(|_| !has_phase));
     let is_training = doings.iter().any(|doing| matches!(doing.activity, Activity::Training | Activity::Backward));
+    let is_unopposed = |banner: &Doing<'_>| match banner.activity {
+        Activity::Evaluation => !is_training,
+        Activity::Training => !has_phase,
+        _ => !has_phase && buffers.is_empty(),
+    };
+    // The trace stands between a banner and the message.
+    let start = frames
+        .iter()
+        .map(|frame| frame.span)
+        .chain([failure])
+        .filter(|span| span.source == failure.source)
+        .min()
+        .unwrap_or(failure);
+    doings.extend(banner(job, start).filter(is_unopposed));
     doings.extend(inference_script(job, failure, frames).filter(|_| !is_training));
     doings
 }
@@ -52,6 +66,22 @@ fn from_frames<'a>(frames: &[Frame], phases: &[&'a Phase], operation_depth: usiz
         doings.extend(applicable.filter(|marker| marker.matches(&lowered)).map(|marker| doing(marker.activity, None)));
         depth += usize::from(!lowered.is_plumbing());
     }
+}
+
+/// The functions that the innermost line calls. JAX hides their frames, and a paste often stops before them.
+fn callees(frames: &[Frame]) -> Vec<Frame> {
+    let Some(last) = frames.last().filter(|last| last.is_users() && !last.file.ends_with(".jl")) else {
+        return Vec::new();
+    };
+    let calls = last
+        .code
+        .match_indices('(')
+        .filter_map(|(at, _)| last.code[..at].rsplit(|letter: char| !letter.is_alphanumeric() && letter != '_').next());
+    // One word is too often a method of anything: `eval`, `save`, `test`.
+    calls
+        .filter(|name| name.contains('_'))
+        .map(|name| Frame { function: name.to_owned(), code: String::new(), ..last.clone() })
+        .collect()
 }
 
 /// An operator's name, `jit(train_step)/jvp(Model)/attention/dot_general[...]`, is a trace in small.
@@ -104,7 +134,7 @@ fn banner(job: &Job<'_>, failure: Span) -> Option<Doing<'static>> {
     let banner = job.facts.banners.iter().rfind(|banner| failure.follows(banner.span))?;
     let reach = match banner.value {
         Activity::Training => u64::MAX,
-        Activity::Buffer => 16,
+        Activity::Buffer | Activity::Evaluation => 16,
         _ => 4,
     };
     let mut losses = job.facts.readings.iter().filter(|reading| reading.metric == Metric::Loss);

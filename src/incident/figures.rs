@@ -99,7 +99,7 @@ fn listed_total(job: &Job<'_>) -> Option<Figure> {
 /// Who held the job's GPU when `oomdoc run` looked, before the job started. A table in the log may show the job itself.
 fn listed_processes(job: &Job<'_>) -> Vec<(u64, Figure)> {
     let before_start = job.facts.devices.first().filter(|device| device.span.is_none());
-    let processes = before_start.into_iter().flat_map(|device| device.processes.iter().flatten());
+    let processes = before_start.into_iter().flat_map(|device| device.processes.iter());
     processes.filter_map(|process| Some((process.pid, Figure::given(process.used?)))).collect()
 }
 

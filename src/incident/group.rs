@@ -113,5 +113,6 @@ fn has_other_reason(job: &Job<'_>, group: &Group<'_>, death: Option<&Death>) -> 
     }
     // A launcher kills the other ranks after one has failed, and a scheduler kills a job that is out of time.
     let is_its_own_line = |death: &Death| group.events.iter().any(|event| event.span.line == death.span.line);
-    death.is_some_and(|death| !death.is_echo && !death.is_at_start && !is_its_own_line(death))
+    job.facts.sign(Sign::KilledOnPurpose).is_some()
+        || death.is_some_and(|death| !death.is_echo && !death.is_at_start && !is_its_own_line(death))
 }

@@ -40,7 +40,16 @@ pub const MARKERS: &[Marker] = &[
             "-replay",
             "prioritized_replay",
         ],
-        files: &["replay", "/buffers.py", "/buffer.py", "/buffers/", "rollout_storage", "/experience"],
+        files: &[
+            "circulararraybuffers",
+            "/trajectories/",
+            "replay",
+            "/buffers.py",
+            "/buffer.py",
+            "/buffers/",
+            "rollout_storage",
+            "/experience",
+        ],
         code: &[
             "replay_buffer",
             "replaybuffer",
@@ -59,7 +68,16 @@ pub const MARKERS: &[Marker] = &[
         ..marker(Activity::CheckpointSave)
     },
     Marker {
-        functions: &["load_state_dict", "load_state", "_legacy_load", "load_tensor", "default_restore_location"],
+        functions: &[
+            "load_state_dict",
+            "load_state",
+            "_legacy_load",
+            "load_tensor",
+            "default_restore_location",
+            "_cuda_deserialize",
+            "restore",
+        ],
+        files: &["orbax/checkpoint"],
         own_words: &["resume"],
         name_parts: &["restore_checkpoint", "load_checkpoint", "load_optimizer"],
         code: &["torch.load("],
@@ -81,6 +99,8 @@ pub const MARKERS: &[Marker] = &[
             "add_weight",
             "_truncated_normal",
             "initializer",
+            "fmap",
+            "_maybe_build",
         ],
         name_parts: &[
             "train_state",
@@ -93,7 +113,19 @@ pub const MARKERS: &[Marker] = &[
             "_into_meta_model",
             "and_dispatch",
         ],
-        code: &["model.to(", "model.cuda(", "model.half(", "model.init(", "parameter(torch.empty", "from_pretrained("],
+        files: &["/initializers"],
+        code: &[
+            "init_weights(",
+            "net.to(",
+            "net.cuda(",
+            "pipe.to(",
+            "model.to(",
+            "model.cuda(",
+            "model.half(",
+            "model.init(",
+            "parameter(torch.empty",
+            "from_pretrained(",
+        ],
         ..marker(Activity::ModelLoad)
     },
     Marker {
@@ -114,8 +146,11 @@ pub const MARKERS: &[Marker] = &[
         ..marker(Activity::Backward)
     },
     Marker {
-        functions: &["_init_group", "apply_gradients", "init_optimizer", "adam", "adamw"],
+        functions: &["_init_group", "apply_gradients", "init_optimizer"],
+        name_parts: &["adam", "rmsprop"],
         files: &[
+            "/optimisers/",
+            "/optimizers/",
             "torch/optim/",
             "bitsandbytes/optim/",
             "transformers/optimization",
@@ -126,9 +161,23 @@ pub const MARKERS: &[Marker] = &[
         code: &["optimizer.step(", "exp_avg"],
         ..marker(Activity::OptimizerStep)
     },
-    Marker { functions: &["forward", "_call_impl", "compute_loss", "jvp", "_applychain"], ..marker(Activity::Forward) },
     Marker {
-        functions: &["evaluate", "validation_step", "eval_step", "test_step", "test", "run_eval"],
+        functions: &["forward", "_call_impl", "compute_loss", "jvp", "_applychain", "applychain", "differentiate"],
+        ..marker(Activity::Forward)
+    },
+    Marker {
+        functions: &[
+            "evaluate",
+            "validation_step",
+            "eval_step",
+            "test_step",
+            "test",
+            "run_eval",
+            "nested_concat",
+            "prediction_step",
+            "evaluation_loop",
+        ],
+        code: &[".eval(feed_dict", "val_loader", "valid_loader", "test_loader", ".evaluate("],
         own_words: &["validate", "validation", "valid", "val", "eval", "evaluate", "evaluation"],
         ..marker(Activity::Evaluation)
     },

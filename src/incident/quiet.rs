@@ -14,6 +14,7 @@ pub fn events(facts: &Facts) -> Vec<Event> {
     let event = |kind, advisory| move |span: Span| Event { span, rank: None, kind, advisory };
     let numeric = lasting_nan(&series)
         .map(event(EventKind::BadValue(BadValue::Loss), false))
+        .or_else(|| collapsed_scale(&series).map(event(EventKind::BadValue(BadValue::ScaleFloor), false)))
         .or_else(|| explosion(&series).map(event(EventKind::BadValue(BadValue::Exploded), true)));
 
     let table = facts.devices.iter().rfind(|device| device.used.is_some()).and_then(|device| device.span);
@@ -39,6 +40,13 @@ fn lasting_nan(series: &[Series<'_>]) -> Option<Span> {
     let is_masked = total.is_some_and(|total| total.points.last().is_some_and(|last| last.value == 0.0));
     let norm = series.iter().find(|series| series.metric == Metric::GradientNorm && is_masked);
     from_loss.or_else(|| norm?.lasting_nan()).map(|reading| reading.span)
+}
+
+/// Apex and PyTorch's scaler have no floor: they halve the scale to nothing, and skip every step.
+fn collapsed_scale(series: &[Series<'_>]) -> Option<Span> {
+    const HOPELESS_SCALE: f64 = 1e-4;
+    let last = series.iter().find(|series| series.metric == Metric::LossScale)?.points.last()?;
+    (last.value < HOPELESS_SCALE).then_some(last.span)
 }
 
 fn explosion(series: &[Series<'_>]) -> Option<Span> {

@@ -34,7 +34,12 @@ pub const DIALECTS: &[Dialect] = &[
         Action::Banner(Activity::CheckpointSave),
     ),
     on(
-        &["replay memory with", "Creating replay buffer", "store the complete replay buffer"],
+        &[
+            "replay memory with",
+            "Creating replay buffer",
+            "store the complete replay buffer",
+            "usage for replay buffer",
+        ],
         Action::Banner(Activity::Buffer),
     ),
     on(
@@ -51,6 +56,11 @@ pub const DIALECTS: &[Dialect] = &[
     on(&["Running training", "Starting training", "Start training"], Action::Banner(Activity::Training)),
     on(&["Capturing CUDA graph", "Capture cuda graph"], Action::Banner(Activity::GraphCapture)),
     on(&["Unable to warmup model", "Warming up model"], Action::Banner(Activity::WarmUp)),
+    on(&["esuming from", "esume from", "esuming training", "Restoring "], Action::Sign(Sign::Resuming)),
+    on(
+        &["\"OOMKilled\": false", "OOMKilled=false", "Gracefully stopping", "docker kill", "scancel "],
+        Action::Sign(Sign::KilledOnPurpose),
+    ),
     on(&["Namespace(", "test session starts"], Action::Sign(Sign::StartBanner)),
     on(
         &[

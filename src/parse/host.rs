@@ -3,7 +3,7 @@
 use super::dialect::{Action, Dialect, on};
 use super::passage::Pattern;
 use super::{Passage, figure};
-use crate::facts::{Located, Producer, Shape, Shortage, Space, Trouble};
+use crate::facts::{Figures, Located, Producer, Shape, Shortage, Space, Trouble};
 
 pub const DIALECTS: &[Dialect] = &[
     on(&["Unable to allocate "], Action::Shortage(numpy)),
@@ -15,6 +15,7 @@ pub const DIALECTS: &[Dialect] = &[
         Action::Shortage(|_| Some(Shortage::host(Producer::Unknown))),
     ),
     on(&["memory allocation of", "Insufficient memory) Failed to allocate"], Action::Shortage(native_request)),
+    on(&["max memory usage for replay buffer is"], Action::Shortage(rllib_estimate)),
     on(&["is killed by signal:"], Action::Shortage(loader_worker)),
     on(&["DataLoader worker (pid(s)"], Action::Shortage(|_| host(Trouble::WorkerLost))),
     on(
@@ -90,6 +91,13 @@ fn no_memory_errno(at: Passage<'_>) -> Option<Shortage> {
 fn native_request(at: Passage<'_>) -> Option<Shortage> {
     let requested = at.following(40).size().filter(|_| at.line().has("ailed"))?;
     Some(Shortage::host(Producer::Unknown).asking(Some(requested)))
+}
+
+/// RLlib logs this estimate for every buffer, and raises it for one that cannot fit.
+fn rllib_estimate(at: Passage<'_>) -> Option<Shortage> {
+    let message = at.following(160);
+    let figures = Figures { total: message.figure_after("system memory is"), ..Figures::default() };
+    at.line_before().has("Error").then(|| Shortage::host(Producer::Ray).with(figures).asking(message.size()))
 }
 
 fn loader_worker(at: Passage<'_>) -> Option<Shortage> {

@@ -14,6 +14,11 @@ pub const DIALECTS: &[Dialect] = &[
             "The CUDA function is being called but CUDA is not functional",
             "compiled without GPU offload support",
             "no compatible GPUs were discovered",
+            "'CUDAExecutionProvider' is not in available provider",
+            "was compiled without GPU support",
+            "FP16 is not supported on CPU",
+            "failed call to cuInit",
+            "CUDA initialization: ",
         ],
         Action::Idle(Idleness::NoGpuSupport),
     ),
@@ -26,12 +31,18 @@ pub const DIALECTS: &[Dialect] = &[
         Action::Idle(Idleness::GpuLibrariesMissing),
     ),
     on(
-        &["GPU available but not used", "True, used: False", "(cuda), used: False"],
+        &[
+            "GPU available but not used",
+            "True, used: False",
+            "(cuda), used: False",
+            "but no `device` argument is passed",
+        ],
         Action::Idle(Idleness::GpuNotSelected),
     ),
     on(
         &[
             "AMP will be disabled",
+            "disabling Automatic Mixed Precision",
             "but CUDA is not available. Disabling",
             "but CUDA is not available.  Disabling",
             "target dtype is not supported. Disabling autocast",

@@ -38,7 +38,8 @@ pub const DIALECTS: &[Dialect] = &[
     on(
         &[
             "Unable to find a valid cuDNN algorithm",
-            "failed to allocate work area",
+            "ailed to allocate work area",
+            "due to insufficient workspace",
             "CUFFT_ALLOC_FAILED",
             "cuFFT failed to allocate",
         ],
@@ -54,6 +55,10 @@ pub const DIALECTS: &[Dialect] = &[
         Action::Shortage(nccl_shared),
     ),
     on(&["Out of memory allocating", "out of memory to allocate"], Action::Shortage(cupy)),
+    on(
+        &["is smaller than requested bytes of"],
+        Action::Shortage(|at| Some(driver_trouble(Trouble::Capped)?.asking(at.following(24).bytes()))),
+    ),
     on(&["Failed to allocate "], Action::Shortage(on_named_device)),
 ];
 

@@ -38,7 +38,13 @@ pub const DIALECTS: &[Dialect] = &[
         Action::BadValue(|_| Some(BadValue::Trapped)),
     ),
     on(
-        &["Input contains NaN", "Input X contains NaN", "Input y contains NaN"],
+        &[
+            "Input contains NaN",
+            "Input X contains NaN",
+            "Input y contains NaN",
+            "Nan, Inf or huge value in",
+            "Physics state is invalid",
+        ],
         Action::BadValue(|_| Some(BadValue::Input)),
     ),
     on(
@@ -55,7 +61,10 @@ pub const DIALECTS: &[Dialect] = &[
         Action::BadValue(|at| (!super::unknown::is_advice(at)).then_some(BadValue::Loss)),
     ),
     on(&["dtype=torch.float16", "T = __half", "c10::Half", "at::Half", "HalfTensor"], Action::Read(half_tensor)),
-    on(&["dtype=torch.bfloat16", "c10::BFloat16", "Using bfloat16 Automatic"], Action::Sign(Sign::Bfloat16Tensor)),
+    on(
+        &["dtype=torch.bfloat16", "c10::BFloat16", "Using bfloat16 Automatic", "Mixed precision type: bf16"],
+        Action::Sign(Sign::Bfloat16Tensor),
+    ),
     on(
         &[
             "16bit Automatic Mixed",
@@ -64,6 +73,11 @@ pub const DIALECTS: &[Dialect] = &[
             "native 16bit precision",
             "Using cuda_amp half",
             "mixed_float16",
+            "Mixed precision type: fp16",
+            "full fp16",
+            "fp16 training",
+            "AMP: checks passed",
+            "torch.float16 for parameters",
         ],
         Action::Sign(Sign::Fp16Autocast),
     ),

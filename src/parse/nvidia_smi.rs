@@ -6,7 +6,7 @@ use crate::facts::{Bytes, Device, DeviceProcess, Facts};
 
 pub const DIALECTS: &[Dialect] = &[
     on(&["MiB /"], Action::Read(device_rows)),
-    on(&["Processes:"], Action::Read(process_table)),
+    on(&["MiB |", "N/A |"], Action::Read(listed_process)),
     on(&["memory.total [MiB]"], Action::Read(csv)),
 ];
 
@@ -29,19 +29,21 @@ fn device_rows(at: Passage<'_>, facts: &mut Facts) {
         total: Some(total.value),
         used: Some(used.value),
         busy_percent: cells.get(memory + 1).and_then(|cell| cell.count()).map(|percent| percent.value),
-        processes: None,
+        processes: Vec::new(),
     });
 }
 
-fn process_table(at: Passage<'_>, facts: &mut Facts) {
-    let rows = at.next_lines().take_while(|row| row.text().trim_start().starts_with('|'));
-    let processes: Vec<_> = rows.filter_map(process_row).collect();
+/// A process belongs to the nearest device of its index above it.
+fn listed_process(at: Passage<'_>, facts: &mut Facts) {
+    let Some((index, process)) = process_row(at.line()) else { return };
     let here = at.span();
-    // The devices of this table are the last ones above it, back to where their indexes start again.
-    let above = facts.devices.iter_mut().rev().filter(|device| device.span.is_some_and(|span| here.follows(span)));
-    for device in above.take_while(|device| device.processes.is_none()) {
-        let own = processes.iter().filter(|(index, _)| device.index.is_none_or(|own| own == *index));
-        device.processes = Some(own.map(|(_, process)| process.clone()).collect());
+    let is_its_own = |device: &&mut Device| {
+        device.span.is_some_and(|span| here.follows(span))
+            && device.used.is_some()
+            && device.index.is_none_or(|own| own == index)
+    };
+    if let Some(device) = facts.devices.iter_mut().rev().find(is_its_own) {
+        device.processes.push(process);
     }
 }
 

@@ -42,7 +42,9 @@ fn kernel_victim(at: Passage<'_>) -> Option<Shortage> {
     let others = ["file-rss", "shmem-rss"].into_iter().filter_map(|label| message.size_after(label));
     let resident = others.map(|size| size.value).sum::<Bytes>() + anonymous.value;
     let allocated = Some(Figure::derived(resident, Some(anonymous.span)));
-    Some(killed()?.with(Figures { allocated, ..Figures::default() }))
+    let trouble =
+        if message.until("total-vm").has("pt_data_worker") { Trouble::WorkerKilled } else { Trouble::KilledForMemory };
+    Some(killed()?.with(Figures { allocated, ..Figures::default() }).because(trouble))
 }
 
 fn cgroup_usage(at: Passage<'_>, facts: &mut Facts) {

@@ -4,7 +4,8 @@ use super::Passage;
 use super::dialect::{Action, Dialect, on};
 use super::passage::Pattern;
 use crate::facts::{
-    Bytes, Facts, Figure, Figures, Producer, Quantity, Setting, Shortage, Space, Style, Trouble, Value,
+    Bytes, EventKind, Facts, Figure, Figures, Idleness, Producer, Quantity, Setting, Shortage, Space, Style, Trouble,
+    Value,
 };
 
 const CACHE: Trouble = Trouble::Cache { fitting_tokens: None };
@@ -38,6 +39,7 @@ pub const DIALECTS: &[Dialect] = &[
         Action::Shortage(|at| ggml(at, CACHE)),
     ),
     on(&["failed to allocate compute"], Action::Shortage(|at| ggml(at, Trouble::BatchScratch))),
+    on(&["dispatched on the CPU or the disk"], Action::Shortage(|_| server(Trouble::Weights))),
     on(&["layers to GPU"], Action::Read(gpu_layers)),
     on(&["model requires more system memory"], Action::Shortage(ollama)),
 ];
@@ -103,6 +105,7 @@ fn ggml(at: Passage<'_>, trouble: Trouble) -> Option<Shortage> {
 fn gpu_layers(at: Passage<'_>, facts: &mut Facts) {
     if let Some(layers) = at.line_before().count_after("offloaded") {
         facts.add_measure(Quantity::GpuLayers, layers.value, layers.span);
+        facts.events.extend((layers.value == 0).then(|| at.event(EventKind::Idle(Idleness::GpuNotSelected))));
     }
 }
 

@@ -10,6 +10,10 @@ pub const DIALECTS: &[Dialect] = &[on(
         "Out of memory",
         "Out Of Memory",
         "Out of GPU memory",
+        "Out of gpu memory",
+        "out of GPU memory",
+        "nsufficient memory",
+        "nsufficient device memory",
         "OutOfMemoryError",
         "OutOfGPUMemoryError",
         "ResourceExhaustedError: OOM",
@@ -34,7 +38,9 @@ fn error_line(at: Passage<'_>, facts: &mut Facts) {
         return;
     }
     let here = at.span();
-    let is_near = |line: u64| line.abs_diff(here.line) <= SAME_MESSAGE_LINES;
+    // IPython names the class above the traceback too, far from the message.
+    let is_heading = at.line_after().has("Traceback");
+    let is_near = |line: u64| is_heading || line.abs_diff(here.line) <= SAME_MESSAGE_LINES;
     if facts
         .events
         .iter()

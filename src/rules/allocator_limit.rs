@@ -113,10 +113,28 @@ fn under_cap<'a>(incident: &Incident<'a>, shortage: &Shortage) -> Option<Verdict
     )
 }
 
-/// The whole program is over XLA's pool, and under the card.
+/// XLA's pool refused what the card could hold.
 fn larger_pool<'a>(incident: &Incident<'a>, shortage: &Shortage) -> Option<Verdict<'a>> {
-    let (pool, total) = (shortage.figures.limit?, shortage.figures.total?.bytes);
-    let need = incident.program?.total?;
+    const SMALL_FRACTION: f64 = 0.5;
+    let raise = |basis, why| Aim::Exactly(Value::Float(HIGHEST_FRACTION), basis, why);
+    let (pool, total) = (shortage.figures.limit, shortage.figures.total.map(|total| total.bytes));
+    if let Some(fraction) =
+        incident.value(Lever::MemoryFraction).filter(|fraction| fraction.value > 0.0 && fraction.value < SMALL_FRACTION)
+    {
+        let card = total.or(pool.map(|pool| pool.bytes.times(1.0 / fraction.value)));
+        if incident.requested().zip(card).is_none_or(|(request, card)| request < card.times(SMALL_FRACTION)) {
+            let verdict = Verdict::new(
+                Weight::Strong,
+                format!("The pool is held to {} of the card: {}", percent(fraction.value), request_phrase(incident)),
+            );
+            return Some(
+                verdict
+                    .clue(fraction.span, "the cap")
+                    .aim(Lever::MemoryFraction, raise(Basis::Default, "nearly all of the card".into())),
+            );
+        }
+    }
+    let (pool, total, need) = (pool?, total?, incident.program?.total?);
     let share = need.value.share_of(total).filter(|share| need.value > pool.bytes && *share < HIGHEST_FRACTION)?;
     let why = format!("the program needs {} of {total}, which is {}", need.value, percent(share));
     Some(
@@ -125,7 +143,7 @@ fn larger_pool<'a>(incident: &Incident<'a>, shortage: &Shortage) -> Option<Verdi
             format!("The program needs {}: more than the pool's {}, but less than the card", need.value, pool.bytes),
         )
         .clue(need.span, "all that the program needs")
-        .aim(Lever::MemoryFraction, Aim::Exactly(Value::Float(HIGHEST_FRACTION), Basis::Computed, why)),
+        .aim(Lever::MemoryFraction, raise(Basis::Computed, why)),
     )
 }
 

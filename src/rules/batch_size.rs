@@ -1,6 +1,7 @@
 use super::Rule;
 use super::common::{
-    batch, count, factors_into, has_simulator, is_dominant, is_training, percent, request_phrase, shrink, span_of,
+    batch, count, factors_into, has_simulator, is_dominant, is_plain_array_code, is_training, percent, request_phrase,
+    shrink, single_sample, span_of,
 };
 use super::verdict::{Aim, Growth, Verdict, Weight};
 use crate::catalog::{Lever, Trait};
@@ -53,7 +54,7 @@ fn weigh<'a>(incident: &Incident<'a>) -> Option<Verdict<'a>> {
         {
             Weight::Likely
         }
-        _ if incident.is_on_host() => Weight::Possible,
+        _ if incident.is_on_host() || is_plain_array_code(incident) => Weight::Possible,
         _ => Weight::Plausible,
     };
     let per_sample = batch.zip(incident.requested()).filter(|_| is_multiple);
@@ -80,7 +81,7 @@ fn weigh<'a>(incident: &Incident<'a>) -> Option<Verdict<'a>> {
 fn leading_axis(incident: &Incident<'_>) -> Option<Located<u64>> {
     let batch_of =
         |shape: &Shape| shape.axes().next().filter(|axis| shape.axes().count() >= 3 && *axis <= LARGEST_BATCH_AXIS);
-    let shape = incident.shape()?;
+    let shape = incident.shape().filter(|_| single_sample(incident).is_none())?;
     let axis = batch_of(shape.value)?;
     if incident.buffers.is_empty() {
         return Some(Located::new(axis, shape.span)).filter(|_| !incident.is_on_host());

@@ -1,5 +1,5 @@
 use super::Rule;
-use super::common::{request_phrase, weight_of_frames};
+use super::common::{is_resuming, request_phrase, weight_of_frames};
 use super::verdict::{Verdict, Weight};
 use crate::catalog::Lever;
 use crate::facts::Activity;
@@ -23,7 +23,8 @@ fn weigh<'a>(incident: &Incident<'a>) -> Option<Verdict<'a>> {
         incident.doing(Activity::CheckpointLoad).filter(|_| incident.failed_in(Activity::ModelLoad).is_some())
     })?;
     // A first load has no other copy beside it.
-    let is_first_load = incident.doing(Activity::ModelLoad).is_some() || incident.is_on_host();
+    let is_first_load =
+        (incident.doing(Activity::ModelLoad).is_some() && !is_resuming(incident)) || incident.is_on_host();
     let weight = weight_of_frames(incident, doing.is_announced).min(if is_first_load {
         Weight::Likely
     } else {

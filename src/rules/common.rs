@@ -1,9 +1,10 @@
 //! Arithmetic and wording that several rules share.
 
 use super::verdict::{Aim, Fit, Growth, Weight};
-use crate::catalog::{Lever, Trait};
+use crate::catalog::{Layer, Lever, Trait};
 use crate::facts::{
-    Activity, Bytes, Figure, Located, Metric, Producer, Quantity, Reading, Shortage, Sign, Span, Trouble, Value,
+    Activity, BadValue, Bytes, Figure, Located, Metric, Producer, Quantity, Reading, Shortage, Sign, Span, Trouble,
+    Value,
 };
 use crate::incident::{Incident, Series};
 use crate::report::Basis;
@@ -166,9 +167,10 @@ pub fn climb<'i, 'a>(incident: &'i Incident<'a>) -> Option<(&'i Series<'a>, &'a 
 pub fn is_at_first_step(incident: &Incident<'_>) -> bool {
     let has_sound_loss =
         incident.series_of(Metric::Loss).any(|series| series.sound_points().iter().any(|loss| loss.value != 0.0));
+    let has_loss = incident.series_of(Metric::Loss).next().is_some();
     let is_first = incident
         .progress
-        .is_some_and(|mark| mark.step.is_some_and(|step| step <= 1) && mark.epoch.is_none_or(|epoch| epoch <= 1));
+        .is_some_and(|mark| mark.step.map_or(has_loss, |step| step <= 1) && mark.epoch.is_none_or(|epoch| epoch <= 1));
     is_first && !has_sound_loss
 }
 
@@ -195,4 +197,49 @@ pub fn has_simulator(incident: &Incident<'_>) -> bool {
     incident.sign(Sign::Simulator).is_some()
         || incident.job.has_trait(Trait::Simulator)
         || count(incident, Lever::Environments).is_some_and(|count| count.value >= TOO_MANY_FOR_A_CPU)
+}
+
+/// Whether a steady loss turned NaN with no warning.
+pub fn is_abrupt(incident: &Incident<'_>) -> bool {
+    let is_steady = |series: &Series<'_>| {
+        series.sound_points().len() >= 2 && series.lasting_nan().is_none_or(|bad| bad.value.is_nan())
+    };
+    let has_nan_loss = incident.reports(BadValue::Loss).is_some();
+    has_nan_loss && climb(incident).is_none() && incident.series_of(Metric::Loss).any(is_steady)
+}
+
+pub fn is_resuming(incident: &Incident<'_>) -> bool {
+    incident.sign(Sign::Resuming).is_some()
+        || incident.frames.iter().any(|frame| frame.is_users() && frame.code.contains("resume"))
+}
+
+/// Whether the job had made too many steps for anything that is allocated once, at the start, to be the cause.
+pub fn is_under_way(incident: &Incident<'_>) -> bool {
+    const SETTLED_IN: u64 = 100;
+    incident.step().is_some_and(|step| step.value >= SETTLED_IN) && !is_resuming(incident)
+}
+
+/// Whether the frames are those of array code with no network in it, such as a simulation, which has no batch.
+pub fn is_plain_array_code(incident: &Incident<'_>) -> bool {
+    let is_array_library =
+        incident.shortage().is_some_and(|shortage| matches!(shortage.producer, Producer::Julia | Producer::Arrays));
+    let has_network = incident.job.in_use().any(|seen| seen.framework.layer < Layer::Runtime)
+        || [Activity::Forward, Activity::Backward, Activity::Training, Activity::Convolution]
+            .into_iter()
+            .any(|activity| incident.doing(activity).is_some());
+    is_array_library
+        && !has_network
+        && incident.frames.iter().any(|frame| {
+            !frame.file.contains("/CUDA/") && !frame.file.contains("/CuArrays/") && !frame.file.starts_with("./")
+        })
+}
+
+/// A TensorFlow image or volume whose batch axis is 1. XLA's leading 1 is more often `pmap`'s.
+pub fn single_sample(incident: &Incident<'_>) -> Option<Span> {
+    let shortage = incident.shortage().filter(|shortage| shortage.producer == Producer::TensorFlow)?;
+    shortage
+        .shape
+        .as_ref()
+        .filter(|shape| shape.value.dims.len() >= 4 && shape.value.dims[0] == 1)
+        .map(|shape| shape.span)
 }

@@ -1,5 +1,5 @@
 use super::Rule;
-use super::common::{climb, is_at_first_step};
+use super::common::{climb, is_abrupt, is_at_first_step};
 use super::verdict::{Aim, Verdict, Weight};
 use crate::catalog::Lever;
 use crate::facts::{Activity, BadValue, Metric};
@@ -40,6 +40,8 @@ fn weigh<'a>(incident: &Incident<'a>) -> Option<Verdict<'a>> {
         () if matches!(value, BadValue::Parameter { all_nan: Some(false) }) || is_at_first_step(incident) => {
             return None;
         }
+        // The climb may lie between two printed steps.
+        () if is_abrupt(incident) => Weight::Plausible,
         () if has_trained || infinite.is_some() || (is_policy && incident.doing(Activity::Training).is_some()) => {
             Weight::Likely
         }

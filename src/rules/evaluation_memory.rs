@@ -1,5 +1,5 @@
 use super::Rule;
-use super::common::{is_dominant, request_phrase, shrink, weight_of_frames};
+use super::common::{has_simulator, is_dominant, request_phrase, shrink, weight_of_frames};
 use super::verdict::{Growth, Verdict, Weight};
 use crate::catalog::Lever;
 use crate::facts::Activity;
@@ -29,6 +29,8 @@ fn weigh<'a>(incident: &Incident<'a>) -> Option<Verdict<'a>> {
             || frame.file.contains("lightning")
     });
     let weight = match (evaluation, inference) {
+        // Evaluating a policy steps the same simulator as training does.
+        (Some(_), _) if has_simulator(incident) => Weight::Plausible,
         (Some(_), _) if gathering.is_some() => weight_of_frames(incident, false),
         (Some(evaluation), _) => weight_of_frames(incident, evaluation.is_announced).min(Weight::Strong),
         (None, Some(_))

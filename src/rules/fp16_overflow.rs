@@ -1,5 +1,6 @@
 use super::Rule;
 use super::common::climb;
+use super::common::is_abrupt;
 use super::verdict::{Verdict, Weight};
 use crate::catalog::Lever;
 use crate::facts::{Activity, BadValue, Metric};
@@ -42,6 +43,7 @@ fn weigh<'a>(incident: &Incident<'a>) -> Option<Verdict<'a>> {
         Some(Precision::Fp16 | Precision::MixedFp16) => Weight::Possible,
         // Language models are usually loaded in half precision, whether or not the log says so.
         None if value == BadValue::Probabilities && incident.progress.is_none() => Weight::Plausible,
+        None if is_abrupt(incident) => Weight::Likely,
         None if is_out_of_range => Weight::Possible,
         _ => return None,
     };

@@ -1,7 +1,7 @@
 use super::Rule;
 use super::common::{
-    DOMINANT_SHARE, LONG_AXIS, PARTS_OTHERWISE, batch, capacity_name, is_array_over, is_eager, largest_array,
-    request_phrase, shrink, span_of,
+    DOMINANT_SHARE, LONG_AXIS, PARTS_OTHERWISE, batch, capacity_name, is_array_over, is_eager, is_plain_array_code,
+    largest_array, request_phrase, shrink, span_of,
 };
 use super::verdict::{Aim, Fit, Growth, Remedy, Verdict, Weight};
 use crate::catalog::Lever;
@@ -21,8 +21,8 @@ pub const RULE: Rule = Rule {
 /// In public reports such requests were at least this share of the memory, and usually twice it.
 const NEAR_ALL: f64 = 0.7;
 const FAR_BEYOND: f64 = 1.4;
-/// With no capacity given: more than any but the largest cards have, and more than a usual machine can spare.
-const HUGE_ON_DEVICE: Bytes = Bytes::gib(48);
+/// With no capacity given: more than most cards have, and more than a usual machine can spare.
+const HUGE_ON_DEVICE: Bytes = Bytes::gib(32);
 const HUGE_ON_HOST: Bytes = Bytes::gib(8);
 /// A program's scratch space beside its one giant array adds a few percent.
 const SCRATCH_SLACK: f64 = 1.05;
@@ -88,7 +88,12 @@ fn weigh<'a>(incident: &Incident<'a>) -> Option<Verdict<'a>> {
         }
         () if expansion.is_some() || matrix.is_some_and(|shape| shape.value.axes().count() == 2) => Weight::Strong,
         () if is_huge => Weight::Likely,
-        () if is_large && !is_activation && (incident.is_on_host() || incident.requested().is_none()) => Weight::Likely,
+        () if is_large
+            && !is_activation
+            && (incident.is_on_host() || incident.requested().is_none() || is_plain_array_code(incident)) =>
+        {
+            Weight::Likely
+        }
         () if is_large => Weight::Possible,
         () => return None,
     };

@@ -1,5 +1,4 @@
 use super::Rule;
-use super::common::count;
 use super::verdict::{Aim, Verdict, Weight};
 use crate::catalog::Lever;
 use crate::facts::{Bytes, Device, DeviceProcess, Idleness};
@@ -58,19 +57,14 @@ fn weigh<'a>(incident: &Incident<'a>) -> Option<Verdict<'a>> {
                 .filter(|device| is_underused(device))
                 .max_by_key(|device| device.used)?;
             let (used, total) = (device.used?, device.total?);
-            let jobs: Vec<_> = device.processes.iter().flatten().filter(|process| is_job(process)).collect();
+            let jobs: Vec<_> = device.processes.iter().filter(|process| is_job(process)).collect();
             let load = format!("{used} of {total} in use, {}% busy", device.busy_percent?);
             if jobs.iter().any(|process| process.computes) || jobs.is_empty() {
-                let more = Aim::Scale(2.0, "less than half of the memory is in use");
-                return Some(
-                    Verdict::new(Weight::Likely, format!("The GPU is mostly idle: {load}"))
-                        .aim(Lever::Workers, count(incident, Lever::Workers).map(|_| more))
-                        .act(
-                            "Find what the GPU waits for",
-                            "# usually the data loader or the environments; a larger batch also uses more of it",
-                            Effect::None,
-                        ),
-                );
+                return Some(Verdict::new(Weight::Likely, format!("The GPU is mostly idle: {load}")).act(
+                    "Find what the GPU waits for",
+                    "# usually the data loader or the environments; a larger batch also uses more of it",
+                    Effect::None,
+                ));
             }
             check(Verdict::new(
                 Weight::Strong,
@@ -86,7 +80,9 @@ fn weigh<'a>(incident: &Incident<'a>) -> Option<Verdict<'a>> {
 /// An empty card in a start-up banner is no finding: the job had not begun.
 fn is_underused(device: &Device) -> bool {
     let share = device.used.zip(device.total).and_then(|(used, total)| used.share_of(total));
-    let has_job = device.processes.iter().flatten().any(is_job);
+    // A desktop or an idle driver holds less than this.
+    let holds_something = device.processes.is_empty() && device.used.is_some_and(|used| used > Bytes::mib(700));
+    let has_job = holds_something || device.processes.iter().any(is_job);
     has_job
         && share.is_some_and(|share| share < LOW_USE)
         && device.busy_percent.is_some_and(|busy| busy < LOW_BUSY_PERCENT)

@@ -1,6 +1,7 @@
 use super::Rule;
 use super::common::{
-    LONG_AXIS, batch, count, factors_into, is_array_over, is_eager, is_training, request_phrase, shrink,
+    LONG_AXIS, batch, count, factors_into, is_array_over, is_eager, is_plain_array_code, is_training, request_phrase,
+    shrink, single_sample,
 };
 use super::verdict::{Aim, Growth, Verdict, Weight};
 use crate::catalog::{Lever, Trait};
@@ -23,14 +24,16 @@ const NOTABLE_SHARE: f64 = 0.08;
 fn weigh<'a>(incident: &Incident<'a>) -> Option<Verdict<'a>> {
     incident.refusal()?;
     let batch = batch(incident);
-    let is_single = batch.is_some_and(|batch| batch.value == 1) || incident.job.has_trait(Trait::OneSample);
+    let is_single = batch.is_some_and(|batch| batch.value == 1)
+        || single_sample(incident).is_some()
+        || incident.job.has_trait(Trait::OneSample);
     let attention = incident.doing(Activity::Attention);
     let upsampling = incident.doing(Activity::Upsampling);
     let is_notable = is_array_over(incident, NOTABLE_SHARE);
     let length = count(incident, Lever::SequenceLength).filter(|length| length.value >= LONG_AXIS);
     let squared_setting = length
         .filter(|length| attention.is_some() && factors_into(incident, length.value.saturating_mul(length.value)));
-    let squared_axis = squared_axis(incident);
+    let squared_axis = squared_axis(incident).filter(|_| is_notable || !incident.buffers.is_empty());
     let time_axis = time_axis(incident);
     let is_passing =
         [Activity::Forward, Activity::Backward].into_iter().any(|activity| incident.failed_in(activity).is_some());
@@ -40,7 +43,11 @@ fn weigh<'a>(incident: &Incident<'a>) -> Option<Verdict<'a>> {
         () if squared_setting.is_some() && is_single => Weight::Settled,
         () if squared_axis.is_some() && (is_single || attention.is_some()) => Weight::Settled,
         () if attention.is_some() && is_notable && is_single => Weight::Settled,
-        () if squared_axis.is_some() || time_axis.is_some() || incident.job.has_trait(Trait::OneSample) => {
+        () if squared_axis.is_some() || time_axis.is_some() || single_sample(incident).is_some() => Weight::Strong,
+        () if incident.job.has_trait(Trait::OneSample)
+            && incident.failed_in(Activity::ModelLoad).is_none()
+            && is_notable =>
+        {
             Weight::Strong
         }
         () if (attention.is_some() || upsampling.is_some()) && is_notable && batch.is_none() => Weight::Strong,
@@ -48,7 +55,7 @@ fn weigh<'a>(incident: &Incident<'a>) -> Option<Verdict<'a>> {
         () if (attention.is_some() && is_notable) || (is_single && (is_passing || is_notable)) => Weight::Likely,
         () if is_inference && is_notable && batch.is_none() && !incident.is_on_host() => Weight::Likely,
         () if incident.is_on_host() && !is_notable => return None,
-        () if is_single || is_inference => Weight::Plausible,
+        () if is_single || is_inference || is_plain_array_code(incident) => Weight::Plausible,
         () => Weight::Possible,
     };
     let axis = squared_axis.or(time_axis);
@@ -107,11 +114,15 @@ fn remedies<'a>(
     is_upsampling: bool,
 ) -> Verdict<'a> {
     if incident.job.has_trait(Trait::OneSample) {
-        return verdict.switch(&[Lever::UnifiedMemory, Lever::Chunking]).act(
-            "Use a shorter input",
-            "# split the sequence into domains, or use a GPU with more memory",
-            Effect::Experiment,
-        );
+        return verdict
+            .when(is_attention, |verdict| verdict.switch(&[Lever::Attention]))
+            .when(is_upsampling, |verdict| verdict.switch(&[Lever::Tiling]))
+            .switch(&[Lever::UnifiedMemory, Lever::Chunking, Lever::Offload])
+            .act(
+                "Use a smaller input",
+                "# a shorter sequence, a lower resolution or fewer frames; or a GPU with more memory",
+                Effect::Experiment,
+            );
     }
     if incident.job.has_trait(Trait::Server) {
         return verdict.aim(Lever::BatchTokens, aim.clone()).aim(Lever::ContextLength, aim);

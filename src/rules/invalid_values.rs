@@ -1,5 +1,5 @@
 use super::Rule;
-use super::common::{count, is_at_first_step};
+use super::common::{count, is_abrupt, is_at_first_step};
 use super::verdict::{Verdict, Weight};
 use crate::catalog::Lever;
 use crate::facts::{BadValue, Metric};
@@ -26,14 +26,14 @@ fn weigh<'a>(incident: &Incident<'a>) -> Option<Verdict<'a>> {
         _ if lone.is_some() => {
             (Weight::Settled, "One completion for each prompt makes the reward's standard deviation NaN")
         }
-        BadValue::Input => (Weight::Settled, "The input data holds NaN"),
+        BadValue::Input => (Weight::Settled, "The input data, or a simulation's state, holds NaN"),
         BadValue::Parameter { all_nan: Some(false) } => {
             (Weight::Strong, "Only some values are invalid, which points at particular samples")
         }
         _ if is_first => (Weight::Strong, "NaN is there at the first step, before training could have made it"),
         _ if reward.is_some() => (Weight::Likely, "A reward is NaN, and it poisons the update"),
         BadValue::Trapped => (Weight::Likely, "One operation makes NaN of finite inputs"),
-        _ if is_wide && incident.progress.is_none() => {
+        _ if is_wide && (incident.progress.is_none() || is_abrupt(incident)) => {
             (Weight::Likely, "NaN came from the inputs or the weights; this precision has ample range")
         }
         _ => (Weight::Plausible, "NaN appeared, and the log does not show from where"),

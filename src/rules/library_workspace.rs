@@ -31,6 +31,7 @@ fn weigh<'a>(incident: &Incident<'a>) -> Option<Verdict<'a>> {
         () if shortage.trouble == Trouble::Workspace => Weight::Likely,
         () if planning.is_some() && is_dominant(incident) => Weight::Settled,
         () if is_absurd && convolution.is_some() => Weight::Strong,
+        () if convolution.is_some() && is_dominant(incident) && dwarfs_operands(incident) => Weight::Strong,
         () if planning.is_some() && incident.requested().is_none() => Weight::Likely,
         () if is_absurd
             || planning.is_some()
@@ -54,4 +55,11 @@ fn weigh<'a>(incident: &Incident<'a>) -> Option<Verdict<'a>> {
             .switch(&[Lever::Workspace, Lever::Chunking])
             .aim(Lever::BatchSize, Aim::Scale(0.25, "a workspace grows with the batch")),
     )
+}
+
+/// A convolution's output is seldom twenty times its input, and its input is among the live arrays.
+fn dwarfs_operands(incident: &Incident<'_>) -> bool {
+    const FAR_BEYOND_ANY_OUTPUT: f64 = 50.0;
+    let live = incident.shortage().and_then(|shortage| shortage.figures.allocated);
+    incident.requested().zip(live).is_some_and(|(request, live)| request > live.bytes.times(FAR_BEYOND_ANY_OUTPUT))
 }

@@ -31,7 +31,7 @@ fn weigh<'a>(incident: &Incident<'a>) -> Option<Verdict<'a>> {
     if incident.refusal().is_none() && !is_kill {
         return None;
     }
-    let has_steps = incident.job.facts.progress.len() >= 4;
+    let has_steps = incident.job.facts.progress.len() >= 3;
     let rising =
         incident.series_of(Metric::Memory).find_map(|series| Some((series, series.growth().filter(|_| has_steps)?)));
     let is_flat = rising.is_none() && incident.series_of(Metric::Memory).any(|series| series.points.len() >= 3);

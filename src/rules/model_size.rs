@@ -1,5 +1,5 @@
 use super::Rule;
-use super::common::{SMALLER_WEIGHTS, is_dominant, is_eager, more_ram, request_phrase, weight_of_frames};
+use super::common::{SMALLER_WEIGHTS, is_dominant, is_eager, is_resuming, more_ram, request_phrase, weight_of_frames};
 use super::verdict::{Aim, Fit, Growth, Verdict, Weight};
 use crate::catalog::{Lever, Trait};
 use crate::facts::{Activity, Bytes, Located, Producer, Program, Quantity, Trouble};
@@ -26,7 +26,10 @@ fn weigh<'a>(incident: &Incident<'a>) -> Option<Verdict<'a>> {
     let is_kill = matches!(shortage.trouble, Trouble::Killed | Trouble::KilledForMemory);
     let loading = incident.failed_in(Activity::ModelLoad).or_else(|| {
         // A loader reads its checkpoint with the same functions that a resume uses.
-        incident.failed_in(Activity::CheckpointLoad).and(incident.doing(Activity::ModelLoad))
+        incident
+            .failed_in(Activity::CheckpointLoad)
+            .and(incident.doing(Activity::ModelLoad))
+            .filter(|_| !is_resuming(incident))
     });
     let weights = incident
         .measure(Quantity::Weights)

@@ -1,5 +1,5 @@
 use super::Rule;
-use super::common::{batch, is_dominant, is_training, request_phrase, weight_of_frames};
+use super::common::{batch, is_dominant, is_training, is_under_way, request_phrase, weight_of_frames};
 use super::verdict::{Verdict, Weight};
 use crate::catalog::Lever;
 use crate::facts::{Activity, Bytes};
@@ -28,6 +28,8 @@ fn weigh<'a>(incident: &Incident<'a>) -> Option<Verdict<'a>> {
         && need.zip(incident.capacity()).is_some_and(|(need, capacity)| need > capacity);
     let is_single = batch(incident).is_some_and(|batch| batch.value == 1);
     let weight = match step {
+        // The state is made at the first step, so it has fitted since.
+        Some(_) if is_under_way(incident) => Weight::Plausible,
         Some(step) => weight_of_frames(incident, step.is_announced),
         None if cannot_fit => Weight::Strong,
         None if is_single && incident.failed_in(Activity::Backward).is_some() && !is_dominant(incident) => {

@@ -1,5 +1,6 @@
 //! Names with values, wherever they are printed: as settings, as metrics and as marks of progress.
 
+mod columns;
 mod command;
 mod outline;
 mod pairs;
@@ -26,6 +27,7 @@ const VARIABLE_PREFIXES: [&str; 9] =
 
 pub fn read(document: &Document, code: &Code, facts: &mut Facts) {
     let mut reader = PairReader::default();
+    let mut columns = columns::Columns::default();
     let mut outline = Outline::default();
     let mut kept: FnvHashMap<String, Vec<Setting>> = FnvHashMap::default();
     let mut pairs = Vec::new();
@@ -40,6 +42,7 @@ pub fn read(document: &Document, code: &Code, facts: &mut Facts) {
         }
         pairs.clear();
         reader.read(line.text, &mut pairs);
+        columns.read(document, line, facts);
         let section = outline.read(line.text);
         let has_loss = readings::read(document, line, &pairs, facts);
         let is_progress = progress::read(document, line, &pairs, has_loss, facts);

@@ -46,7 +46,11 @@ pub fn read(document: &Document, line: Line<'_>, pairs: &[Pair<'_>], has_loss: b
     let bar = bar_position(line.text, epoch.is_some());
     // `epoch: 50` alone, or among many other pairs, is a setting.
     let is_counter = |(pair, _): (&Pair<'_>, u64)| {
-        let opens_line = line.text.trim_start_matches([' ', '[', '|']).starts_with(pair.name);
+        let before = &line.text[..line.range_of(pair.name).start - line.offset];
+        // A logger's level, or one word such as "Starting", may come first.
+        let opens_line = before.split_whitespace().filter(|word| word.contains(char::is_alphanumeric)).count()
+            <= usize::from(pair.separator == Separator::Space)
+            && !before.starts_with('#');
         let is_lone_setting = pairs.len() == 1 && pair.rest.is_empty() && pair.separator != Separator::Space;
         !pair.name.eq_ignore_ascii_case("batch")
             && (pair.value.contains('/') || (opens_line && !is_lone_setting && pairs.len() < 12))

@@ -13,7 +13,8 @@ pub fn read(document: &Document, line: Line<'_>, pairs: &[Pair<'_>], facts: &mut
         let at = Passage::new(document, line.range_of(pair.name).start..line.range_of(pair.value).end);
         let value = match metric {
             Metric::Memory => memory(pair, at, line, facts),
-            _ => pair.value.trim_matches(['\'', '"']).parse().ok(),
+            // Lightning's bar prints `nan.0`.
+            _ => pair.value.trim_matches(['\'', '"']).trim_end_matches(".0").parse().ok(),
         };
         if let Some(value) = value {
             facts.readings.push(Reading { metric, name: pair.phrase.to_ascii_lowercase(), value, span: at.span() });

@@ -66,10 +66,9 @@ fn read_devices(listing: &str, process_listing: &str, visible: Option<&str>) -> 
     let mut devices: Vec<(&str, Device)> = rows.zip(devices_from_query(listing)).collect();
     for (id, device) in &mut devices {
         let own = processes(process_listing).filter(|(gpu, ..)| gpu == id);
-        device.processes = Some(
-            own.map(|(_, pid, used)| DeviceProcess { span: None, pid, computes: true, name: String::new(), used })
-                .collect(),
-        );
+        device.processes = own
+            .map(|(_, pid, used)| DeviceProcess { span: None, pid, computes: true, name: String::new(), used })
+            .collect();
     }
     let first = visible.and_then(|list| list.split(',').next()).map(str::trim).filter(|first| !first.is_empty());
     devices.sort_by_key(|(id, device)| {
@@ -102,10 +101,7 @@ mod tests {
         let first = &devices[0];
         assert_eq!((first.index, first.name.as_str()), (Some(1), "NVIDIA A100-SXM4-40GB"));
         assert_eq!((first.total, first.used), (Some(Bytes::mib(40960)), Some(Bytes::mib(3))));
-        assert_eq!(
-            devices[1].processes.as_ref().unwrap().iter().map(|process| process.pid).collect::<Vec<_>>(),
-            [7001, 7002]
-        );
+        assert_eq!(devices[1].processes.iter().map(|process| process.pid).collect::<Vec<_>>(), [7001, 7002]);
     }
 
     #[test]
