@@ -20,6 +20,7 @@ fn in_one_place(edits: &[Edit<'_>], shell: Shell) -> Option<String> {
     let first = edits.first()?;
     let assignments = edits.iter().map(|edit| assignment(edit, shell)).join(match first.spelling.kind {
         ChangeKind::Flag | ChangeKind::Override => " ",
+        ChangeKind::Config if first.spelling.syntax == Syntax::Yaml => "\n",
         ChangeKind::Keyword | ChangeKind::Config => ", ",
         ChangeKind::Env | ChangeKind::Code => "; ",
     });

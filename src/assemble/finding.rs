@@ -66,7 +66,7 @@ fn masked(mut fix: Fix) -> Fix {
         }
     }
     Fix {
-        apply: mask(&fix.apply),
+        apply: fix.apply.lines().map(mask).join("\n"),
         command: fix.command.as_deref().map(mask),
         notes: fix.notes.iter().map(|note| mask(note)).collect(),
         ..fix

@@ -234,6 +234,7 @@ impl Lever {
                 "sequence_length",
                 "seq_length",
                 "seq_len",
+                "sequence_len",
                 "block_size",
                 "max_len",
                 "max_source_length",

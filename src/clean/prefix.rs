@@ -150,7 +150,8 @@ fn time_and_logger(text: &str) -> Parsed<'_> {
         ),
         value((), (char(':'), peek(space_or_end))),
     ));
-    value((), (alt((delimited(char('['), time(), char(']')), time())), opt(logger))).parse(text)
+    value((), (alt((delimited((char('['), opt((one_of("IWE"), char(' ')))), time(), char(']')), time())), opt(logger)))
+        .parse(text)
 }
 
 /// `[INFO]`, `[engine.py:160]`, dmesg's `[ 12.5]`, PyTorch's `[W913 19:03:48.8 File.cpp:1168]`.

@@ -26,7 +26,17 @@ const fn marker(activity: Activity) -> Marker {
 /// Where one frame matches several, the first is taken as the inner one.
 pub const MARKERS: &[Marker] = &[
     Marker {
-        functions: &["_lazy_init", "set_device", "mem_get_info", "cudnncreate", "cublascreate", "cublascreate_v2"],
+        functions: &[
+            "_lazy_init",
+            "set_device",
+            "mem_get_info",
+            "cudnncreate",
+            "cublascreate",
+            "cublascreate_v2",
+            "cudeviceprimaryctxretain",
+            "cuctxcreate",
+            "cuctxcreate_v2",
+        ],
         code: &["_cuda_init(", "cudamemgetinfo", "set_device("],
         ..marker(Activity::DeviceStart)
     },
@@ -43,6 +53,8 @@ pub const MARKERS: &[Marker] = &[
         files: &[
             "circulararraybuffers",
             "/trajectories/",
+            "/memories/",
+            "/storages.py",
             "replay",
             "/buffers.py",
             "/buffer.py",
@@ -116,6 +128,9 @@ pub const MARKERS: &[Marker] = &[
         files: &["/initializers"],
         code: &[
             "init_weights(",
+            "add_weight(",
+            "load_file(",
+            "get_variable(",
             "net.to(",
             "net.cuda(",
             "pipe.to(",
@@ -191,8 +206,8 @@ pub const MARKERS: &[Marker] = &[
         ..marker(Activity::Generation)
     },
     Marker {
-        functions: &["predict"],
-        own_words: &["inference", "infer", "predict", "render", "transcribe"],
+        functions: &["predict", "transcribe"],
+        own_words: &["inference", "infer", "predict", "prediction", "predictions", "render", "transcribe"],
         ..marker(Activity::Inference)
     },
     Marker {
@@ -206,6 +221,7 @@ pub const MARKERS: &[Marker] = &[
         ..marker(Activity::Planning)
     },
     Marker {
+        name_parts: &["init_cache", "kv_cache", "allocate_cache", "setup_cache"],
         files: &["cache_utils"],
         code: &[
             "cat([past_key",
@@ -257,7 +273,7 @@ pub const MARKERS: &[Marker] = &[
             "outer",
             "kron",
         ],
-        name_parts: &["pairwise", "distance"],
+        name_parts: &["pairwise", "distance", "onehot"],
         code: &[
             "cdist(",
             "one_hot(",
@@ -280,7 +296,7 @@ pub const MARKERS: &[Marker] = &[
         ..marker(Activity::Convolution)
     },
     Marker {
-        code: &["torch.cat(", "torch.stack(", "all_gather", "concatenate("],
+        code: &["torch.cat(", "torch.stack(", "vstack(", "all_gather", "concatenate("],
         is_operation: true,
         ..marker(Activity::Gathering)
     },

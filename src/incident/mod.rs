@@ -23,7 +23,7 @@ pub use precision::Precision;
 pub use quiet::events as quiet_events;
 pub use trend::Series;
 
-use crate::facts::{Death, Span, Trace};
+use crate::facts::{BadValue, Death, Span, Trace};
 
 /// More distinct failures than this in one job are noise; the first ones are kept.
 pub const MAX_INCIDENTS: usize = 20;
@@ -40,7 +40,9 @@ pub struct Story<'a> {
 pub fn tell<'a>(job: &'a Job<'a>) -> Story<'a> {
     let death = fate::fatal_death(job);
     let mut groups = group::gather(job, death);
-    groups.sort_by_key(|group| group.fate);
+    // A loss that is NaN did not end a job that went on to run out of memory.
+    groups
+        .sort_by_key(|group| (group.fate, group.events.iter().all(|event| event.bad_value() == Some(BadValue::Loss))));
     let dropped_incidents = groups.len().saturating_sub(MAX_INCIDENTS);
     groups.truncate(MAX_INCIDENTS);
     let is_ours = groups.first().is_some_and(|group| group.fate == Fate::Fatal);

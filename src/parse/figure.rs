@@ -39,8 +39,11 @@ pub fn size(text: &str) -> Parsed<'_, Bytes> {
 }
 
 fn unit(word: &str) -> Option<u64> {
-    if matches!(word, "B" | "b" | "byte" | "bytes" | "Bytes") {
-        return Some(1);
+    match word {
+        "B" | "b" | "byte" | "bytes" | "Bytes" => return Some(1),
+        "megabytes" => return Some(1 << 20),
+        "gigabytes" => return Some(1 << 30),
+        _ => {}
     }
     let (first, rest) = word.split_at_checked(1)?;
     let power = ["k", "m", "g", "t", "p", "e"].iter().position(|letter| letter.eq_ignore_ascii_case(first))?;

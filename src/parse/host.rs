@@ -39,6 +39,8 @@ pub const DIALECTS: &[Dialect] = &[
             "Signal 9 (SIGKILL)",
             "signal SIGKILL",
             "SIGKILL: 9",
+            "SIGKILL(-9)",
+            "137(SIGKILL)",
             "signal 9 (Killed)",
             "signal: killed",
             "Kernel died",
@@ -46,7 +48,7 @@ pub const DIALECTS: &[Dialect] = &[
         ],
         Action::Shortage(|at| host(Trouble::Killed).filter(|_| !at.line_before().has_any(&["Sending", "closing"]))),
     ),
-    on(&[" 137", "(137)", " -9"], Action::Shortage(kill_status)),
+    on(&[" 137", "(137)", "e -9", ": -9", "= -9"], Action::Shortage(kill_status)),
 ];
 
 fn host(trouble: Trouble) -> Option<Shortage> {
@@ -129,7 +131,8 @@ fn kill_status(at: Passage<'_>) -> Option<Shortage> {
         Pattern::new(r"(?i)(?:(?:exit|return|error)[ _]?(?:code|status)|exited(?: with(?: code)?)?) *[:=]? *$");
     let is_whole_number =
         !at.following(2).text().trim_start_matches('.').starts_with(|next: char| next.is_ascii_digit());
-    let before = at.preceding(32);
+    // The first letter of a trigger may be the last of the words before the number.
+    let before = at.preceding(32).through(at.text().find([' ', '(']).unwrap_or(0));
     host(Trouble::Killed)
         .filter(|_| is_whole_number && before.has_any(&["ode", "atus", "xited"]) && before.matches(&STATUS))
 }

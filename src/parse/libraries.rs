@@ -49,6 +49,15 @@ pub const DIALECTS: &[Dialect] = &[
         &["Cuda failure 'out of memory'", "Cuda failure 2 'out of memory'"],
         Action::Shortage(|_| driver_trouble(Trouble::LibraryStart)),
     ),
+    on(&["the resource allocation failed"], Action::Shortage(|_| driver_trouble(Trouble::LibraryStart))),
+    on(
+        &[
+            "gpusolverDnCreate(&handle) failed",
+            "DNN library initialization failed",
+            "This is probably because cuDNN failed to initialize",
+        ],
+        Action::Shortage(|_| driver_trouble(Trouble::LibraryFault { at_start: true })),
+    ),
     on(&["Failed to CUDA calloc"], Action::Shortage(nccl_allocation)),
     on(
         &["Error while creating shared memory segment", "failed to extend /dev/shm", "Call to posix_fallocate failed"],

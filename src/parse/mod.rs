@@ -60,7 +60,7 @@ pub fn log(document: &Document, markers: &[&str], facts: &mut Facts) {
     let code = trace::read(document, facts);
     settings::read(document, &code, facts);
     dialect::run(DIALECTS, document, &code, facts);
-    numeric::read_exceptions(document, facts);
+    unknown::read_exceptions(document, facts);
     facts.ends.extend(document.lines().rfind(|line| !line.text.is_empty()).map(|line| document.span(line.range())));
     read_mentions(document, markers, facts);
 }

@@ -2,8 +2,7 @@
 
 use super::Passage;
 use super::dialect::{Action, Dialect, on};
-use crate::clean::Document;
-use crate::facts::{BadValue, EventKind, Facts, Metric, Reading, Sign};
+use crate::facts::{BadValue, Facts, Metric, Reading, Sign};
 
 pub const DIALECTS: &[Dialect] = &[
     on(
@@ -26,6 +25,8 @@ pub const DIALECTS: &[Dialect] = &[
         &["loss scale already at minimum", "Minimum loss scale reached"],
         Action::BadValue(|_| Some(BadValue::ScaleFloor)),
     ),
+    on(&["tensor("], Action::Read(printed_loss)),
+    on(&[" avg loss,", " avg, "], Action::Read(darknet_loss)),
     on(&["OVERFLOW!", "Gradient overflow.", "overflow detected"], Action::Read(skipped_step)),
     on(
         &[
@@ -133,22 +134,29 @@ fn half_tensor(at: Passage<'_>, facts: &mut Facts) {
     }
 }
 
-/// Takes any other exception that speaks of NaN as a numeric failure; projects word their own checks freely.
-pub fn read_exceptions(document: &Document, facts: &mut Facts) {
-    let source = document.span(0..0).source;
-    let known: fnv::FnvHashSet<u64> =
-        facts.events.iter().filter(|event| event.span.source == source).map(|event| event.span.line).collect();
-    for death in facts.deaths.iter().filter(|death| death.span.source == source && !death.is_echo) {
-        let message = Passage::new(document, death.span.start..death.span.end).line();
-        let words = message
-            .text()
-            .split(|letter: char| !letter.is_ascii_alphanumeric() && !matches!(letter, '-' | '_' | '/' | '\''));
-        let is_nan = |word: &&str| {
-            ["nan", "nans", "infs", "non-finite", "nan/inf", "inf/nan"].iter().any(|nan| nan.eq_ignore_ascii_case(word))
-        };
-        if let Some(word) = words.into_iter().find(is_nan).filter(|_| !known.contains(&death.span.line)) {
-            let value = if message.has_any(&["loss", "Loss"]) { BadValue::Loss } else { BadValue::Other };
-            facts.events.push(message.part(word).event(EventKind::BadValue(value)));
-        }
+/// `print(loss)`, which shows a scalar with its `grad_fn`.
+fn printed_loss(at: Passage<'_>, facts: &mut Facts) {
+    let rest = at.line_after();
+    let value = rest
+        .read(nom::number::complete::double)
+        .filter(|_| rest.until(")").has("grad_fn=") && !at.line_before().has_any(&["loss", "Loss"]));
+    facts.readings.extend(value.map(|value| Reading {
+        metric: Metric::Loss,
+        name: "printed tensor".into(),
+        value: value.value,
+        span: value.span,
+    }));
+}
+
+/// Darknet puts the value before its name.
+fn darknet_loss(at: Passage<'_>, facts: &mut Facts) {
+    let before = at.line_before();
+    if let Some((word, value)) = before.text().rsplit(' ').next().and_then(|word| Some((word, word.parse().ok()?))) {
+        facts.readings.push(Reading {
+            metric: Metric::Loss,
+            name: "loss".into(),
+            value,
+            span: before.part(word).span(),
+        });
     }
 }

@@ -86,6 +86,11 @@ impl<'a> Passage<'a> {
         self.at(self.start.saturating_sub(length)..self.start)
     }
 
+    /// This passage and the next `length` bytes.
+    pub fn through(self, length: usize) -> Self {
+        self.at(self.start..self.end + length)
+    }
+
     pub fn line_before(self) -> Self {
         self.at(self.document.line_at(self.start).offset.max(self.start.saturating_sub(LINE_REACH))..self.start)
     }

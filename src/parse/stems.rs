@@ -1,73 +1,41 @@
 //! What the scanner looks for in a large log.
 
+use super::DIALECTS;
+use super::dialect::Action;
 use crate::scan::Stems;
 
-/// Each trigger of a failure holds one of these, and a test says so when a new one does not.
-///
-/// They are short, so that colour codes and wraps seldom break them. The search's speed depends on how rare
-/// the first four bytes of each are in ordinary output, which is why many start in the middle of a word.
-pub static STEMS: Stems = Stems::new(&[
+pub static STEMS: Stems = Stems::new(literals);
+
+/// Pieces that survive where a colour code or a wrap breaks a whole trigger; the first NaN of a series; and the
+/// lines that begin a trace, a run's settings or a device table.
+const EXTRA: &[&str] = &[
     "f memory",
-    "Of Memory",
-    "f GPU mem",
-    "OfMemory",
-    "OfGPUMem",
-    "OF_ME",
-    "OF_DEVICE_",
-    "OfDeviceMem",
-    "MemoryError",
-    "ugh memory",
-    "o allocate",
-    "t allocate",
-    "bad_alloc",
-    "Allocator:",
-    "llocation on dev",
-    "llocation of",
-    "llocation still",
-    "ALLOC",
-    "yAllocation",
-    "_STATUS_",
-    "CUFFT_",
-    "OOMK",
-    "OOM w",
-    "oom-kill",
-    "oom_kill",
-    "Killed",
-    "killed",
-    "KILL",
-    "MEMLIMIT",
-    "ory limit",
-    "exceed",
-    "KV cache",
-    "cache blocks",
-    "hared mem",
-    "/dev/shm",
-    "us error",
-    "SIGBUS",
-    "ode 137",
-    "ode: 137",
-    "(137)",
-    ": -9",
-    "= -9",
-    "ility tensor",
-    "ultinomial",
-    "valid val",
     " nan",
     "=nan",
     ":nan",
     " NaN",
     "=NaN",
-    "Half with",
-    "oss scale",
-    "OVERFLOW",
-    "Traceback",
-    "Stacktrace",
     "Error:",
-    "ation fault",
-    "panicked",
-    "DUE TO",
-    "NVIDIA-SMI",
-    "ack to cpu",
+    "OVERFLOW!",
+    "Traceback (",
+    "Stacktrace:",
     "Namespace(",
-    "Arguments(",
-]);
+    "TrainingArguments(",
+    "NVIDIA-SMI ",
+    "log exceeded limit",
+];
+
+/// The triggers of every dialect that can report a failure. Those that only give context are read where they
+/// stand near one, or in the head.
+fn literals() -> Vec<&'static str> {
+    // A shorter trigger of a general reader, such as `==`, is in every other line.
+    const LEAST_TELLING: usize = 11;
+    let triggers = DIALECTS.iter().copied().flatten().flat_map(|dialect| {
+        dialect.triggers.iter().copied().filter(|trigger| match dialect.action {
+            Action::Shortage(_) | Action::Advisory(_) | Action::BadValue(_) | Action::Idle(_) | Action::Death => true,
+            Action::Read(_) => trigger.len() >= LEAST_TELLING,
+            Action::Sign(_) | Action::Banner(_) | Action::Size(_) | Action::Count(_) => false,
+        })
+    });
+    EXTRA.iter().copied().chain(triggers).collect()
+}

@@ -95,7 +95,9 @@ impl<'a> Page<'a> {
 
     /// A line to copy is never wrapped: the terminal's own wrap leaves it whole.
     fn paste(&mut self, label: &str, text: &str) {
-        self.lines.push(format!("{INDENT}{}{}", self.label(label), self.paint(text, Style::new().green())));
+        for line in text.lines() {
+            self.lines.push(format!("{INDENT}{}{}", self.label(label), self.paint(line, Style::new().green())));
+        }
     }
 
     pub fn table(&mut self, table: &Table) {

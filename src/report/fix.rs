@@ -11,7 +11,7 @@ pub struct Fix {
     pub summary: String,
     /// At most three, to be made together; none if the fix is an action.
     pub changes: Vec<Change>,
-    /// The line to paste.
+    /// The line to paste; for several keys of a YAML file, one line each.
     pub apply: String,
     /// Where the values come from.
     pub basis: Basis,

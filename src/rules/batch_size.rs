@@ -123,5 +123,6 @@ fn remedies<'a>(incident: &Incident<'a>, verdict: Verdict<'a>, axis: Option<u64>
 
 /// PPO's update works on all that its environments collected.
 fn is_on_policy(incident: &Incident<'_>) -> bool {
-    incident.frames.iter().any(|frame| frame.file.split(['/', '_', '.']).any(|word| word == "ppo"))
+    !incident.job.in_use().any(|seen| seen.framework.id == "transformers")
+        && incident.frames.iter().any(|frame| frame.file.split(['/', '_', '.']).any(|word| word == "ppo"))
 }

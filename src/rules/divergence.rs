@@ -37,7 +37,10 @@ fn weigh<'a>(incident: &Incident<'a>) -> Option<Verdict<'a>> {
     let weight = match () {
         () if climb.is_some() || (shift.is_some() && is_wild) || value == BadValue::Exploded => Weight::Settled,
         () if is_wild || shift.is_some() => Weight::Strong,
-        () if matches!(value, BadValue::Parameter { all_nan: Some(false) }) || is_at_first_step(incident) => {
+        () if matches!(value, BadValue::Parameter { all_nan: Some(false) })
+            || is_at_first_step(incident)
+            || is_only_inference(incident) =>
+        {
             return None;
         }
         // The climb may lie between two printed steps.
@@ -84,4 +87,12 @@ fn weigh<'a>(incident: &Incident<'a>) -> Option<Verdict<'a>> {
 
 fn figure(value: f64) -> String {
     if (0.01..1e6).contains(&value.abs()) { format!("{value:.2}") } else { format!("{value:.1e}") }
+}
+
+/// Weights that nothing updates cannot diverge.
+fn is_only_inference(incident: &Incident<'_>) -> bool {
+    let is_doing = |activity| incident.doing(activity).is_some();
+    (is_doing(Activity::Inference) || is_doing(Activity::Generation) || incident.job.lacks(Lever::LearningRate))
+        && !is_doing(Activity::Training)
+        && incident.progress.is_none()
 }

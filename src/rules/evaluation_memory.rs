@@ -32,6 +32,12 @@ fn weigh<'a>(incident: &Incident<'a>) -> Option<Verdict<'a>> {
         // Evaluating a policy steps the same simulator as training does.
         (Some(_), _) if has_simulator(incident) => Weight::Plausible,
         (Some(_), _) if gathering.is_some() => weight_of_frames(incident, false),
+        // A script that only evaluates, and asks for much at once, has too large an input.
+        (Some(_), _)
+            if is_dominant(incident) && incident.doing(Activity::Training).is_none() && incident.progress.is_none() =>
+        {
+            Weight::Likely
+        }
         (Some(evaluation), _) => weight_of_frames(incident, evaluation.is_announced).min(Weight::Strong),
         (None, Some(_))
             if !is_without_gradients

@@ -87,7 +87,9 @@ fn weigh<'a>(incident: &Incident<'a>) -> Option<Verdict<'a>> {
             Weight::Strong
         }
         () if expansion.is_some() || matrix.is_some_and(|shape| shape.value.axes().count() == 2) => Weight::Strong,
-        () if is_huge => Weight::Likely,
+        () if is_huge || (is_large && !is_activation && incident.doing(Activity::Gathering).is_some()) => {
+            Weight::Likely
+        }
         () if is_large
             && !is_activation
             && (incident.is_on_host() || incident.requested().is_none() || is_plain_array_code(incident)) =>

@@ -41,6 +41,7 @@ fn weigh<'a>(incident: &Incident<'a>) -> Option<Verdict<'a>> {
 
     let weight = match () {
         () if squared_setting.is_some() && is_single => Weight::Settled,
+        () if squared_axis.is_some() && has_wide_batch(incident) => Weight::Plausible,
         () if squared_axis.is_some() && (is_single || attention.is_some()) => Weight::Settled,
         () if attention.is_some() && is_notable && is_single => Weight::Settled,
         () if squared_axis.is_some() || time_axis.is_some() || single_sample(incident).is_some() => Weight::Strong,
@@ -94,6 +95,12 @@ fn squared_axis(incident: &Incident<'_>) -> Option<Located<u64>> {
     shapes.find_map(|shape| {
         Some(Located::new(shape.value.repeated_axis().filter(|axis| *axis >= LONG_AXIS)?, shape.span))
     })
+}
+
+/// Attention scores are `[batch, heads, length, length]`: a large first axis is the easier one to cut.
+fn has_wide_batch(incident: &Incident<'_>) -> bool {
+    const WIDE: u64 = 8;
+    incident.shape().is_some_and(|shape| matches!(shape.value.dims[..], [batch, _, rows, columns] if batch >= WIDE && rows == columns && rows < 4 * LONG_AXIS))
 }
 
 /// The length of a loop whose every turn is kept for the backward pass.

@@ -23,6 +23,8 @@ const SEVERAL_EPOCHS: u64 = 3;
 const MANY_CHUNKS: u64 = 2000;
 /// A program this much smaller than the pool cannot have filled it.
 const SMALL_PROGRAM: f64 = 0.6;
+/// A step makes a few thousand allocations.
+const MANY_ALLOCATIONS: u64 = 5_000_000;
 const LOST_SHARE: f64 = 0.4;
 
 fn weigh<'a>(incident: &Incident<'a>) -> Option<Verdict<'a>> {
@@ -100,6 +102,12 @@ fn leftovers(incident: &Incident<'_>) -> Option<(Weight, Span, String)> {
         .max_by_key(|chunks| chunks.value);
     if let Some(chunks) = chunks {
         return Some((Weight::Strong, chunks.span, format!("{} live chunks of one size", grouped(chunks.value))));
+    }
+    if let Some(count) = incident
+        .measure(Quantity::Allocations)
+        .filter(|count| count.value >= MANY_ALLOCATIONS && !is_dominant(incident))
+    {
+        return Some((Weight::Likely, count.span, "so many allocations mean many steps that fitted".to_owned()));
     }
     let lost = incident.measure(Quantity::LostByPool).filter(|lost| {
         capacity.and_then(|all| Bytes(lost.value).share_of(all)).is_some_and(|share| share >= LOST_SHARE)

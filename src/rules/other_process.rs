@@ -67,6 +67,7 @@ fn weigh<'a>(incident: &Incident<'a>) -> Option<Verdict<'a>> {
             .when(are_ranks, |verdict| verdict.switch(&[Lever::BindRank]))
             .aim(Lever::VisibleDevices, free_device(incident))
             .aim(Lever::ServerShare, share_that_fits(shortage))
+            .switch(&[Lever::Preallocation])
             .act("Stop the other process", stop, Effect::None)
             .when(incident.doing(Activity::CheckpointLoad).is_some(), |verdict| verdict.switch(&[Lever::MapLocation])),
     )
@@ -107,6 +108,16 @@ fn from_surroundings(incident: &Incident<'_>, shortage: &Shortage) -> Option<(We
         .zip(total)
         .map(|(free, total)| Figure::derived(total - Bytes(free.value), Some(free.span)));
     let share = |held: &Figure| total.and_then(|total| held.bytes.share_of(total)).unwrap_or(0.0);
+    // TensorFlow's pool is what was free when it started, unless a setting caps it.
+    let pool = shortage.figures.limit.filter(|_| {
+        incident.job.in_use().all(|seen| seen.framework.id != "jax") && incident.value(Lever::MemoryFraction).is_none()
+    });
+    let beside_pool = pool.zip(total).map(|(pool, total)| Figure { bytes: total - pool.bytes, ..pool });
+    if let Some(held) = beside_pool
+        .filter(|held| at_start.is_none() && share(held) >= CROWDED_UNLISTED && shortage.producer != Producer::PyTorch)
+    {
+        return Some((Weight::Strong, Some(held)));
+    }
     if let Some(held) = at_start.filter(|held| share(held) >= CROWDED) {
         return Some((if share(&held) >= CROWDED_UNLISTED { Weight::Settled } else { Weight::Strong }, Some(held)));
     }

@@ -73,6 +73,8 @@ pub struct Keeper {
     pin_until: u64,
     messages: FnvHashMap<u64, Message>,
     by_stem: Vec<StemRecord>,
+    /// The stems that the last block held, which want the next block too.
+    just_hit: Vec<usize>,
     samples: Vec<Arc<Block>>,
     sample_stride: u64,
 }
@@ -96,7 +98,8 @@ impl Keeper {
             pinned: Vec::new(),
             pin_until: HEAD_BLOCKS,
             messages: FnvHashMap::default(),
-            by_stem: stems.literals().iter().map(|_| StemRecord::default()).collect(),
+            by_stem: (0..stems.count()).map(|_| StemRecord::default()).collect(),
+            just_hit: Vec::new(),
             samples: Vec::new(),
             sample_stride: 1,
         }
@@ -108,10 +111,8 @@ impl Keeper {
         self.next_line += searched.newlines;
         self.total_bytes += block.bytes.len() as u64;
 
-        for record in &mut self.by_stem {
-            if record.last_index.is_some_and(|index| index + 1 == block.index) {
-                record.last_seen.push(block.clone());
-            }
+        for stem in self.just_hit.drain(..) {
+            self.by_stem[stem].last_seen.push(block.clone());
         }
         let across = self.tail.back().map(|previous| self.stems.search_seam(&previous.bytes, &block.bytes));
         for hit in across.iter().flatten().chain(&searched.hits) {
@@ -131,6 +132,7 @@ impl Keeper {
         let record = &mut self.by_stem[hit.stem];
         if record.last_index != Some(block.index) {
             record.last_index = Some(block.index);
+            self.just_hit.push(hit.stem);
             record.last_seen.clear();
             record.last_seen.extend(self.tail.back().into_iter().chain([block]).cloned());
         }

@@ -3,6 +3,7 @@
 //! The stream is cut into blocks at fixed offsets, and every choice is made block by block. So a file, a pipe
 //! and any chunking keep the same bytes.
 
+mod grams;
 mod keep;
 mod parallel;
 mod search;
@@ -81,7 +82,7 @@ impl Scanner {
 mod tests {
     use super::*;
 
-    static STEMS: Stems = Stems::new(&["of memory", "Killed"]);
+    static STEMS: Stems = Stems::new(|| vec!["of memory", "Killed", "a much longer stem"]);
 
     fn chatter(bytes: usize) -> String {
         "fetched one more shard\n".repeat(bytes / 23)
@@ -102,13 +103,14 @@ mod tests {
 
     #[test]
     fn a_hit_across_any_block_boundary_is_kept_with_its_line_number() {
-        for before_boundary in 1..9 {
+        for (stem, before_boundary) in itertools::iproduct!(["of memory", "a much longer stem"], [1, 5, 8, 17, 40, 60])
+        {
             let mut log = chatter(WHOLE_LOG);
             log += &"x".repeat(WHOLE_LOG + 3 * BLOCK - log.len() - before_boundary);
             let line = log.matches('\n').count() as u64 + 1;
-            log += "of memory\n";
+            log += stem;
             log += &chatter(WHOLE_LOG / 2);
-            assert_eq!(line_of(&scan(&log), "of memory"), Some(line));
+            assert_eq!(line_of(&scan(&log), stem), Some(line));
         }
     }
 

@@ -29,7 +29,7 @@ pub fn read(stream: impl Read + Send, stems: &Stems, keeper: &mut Keeper) -> io:
     let sink = Mutex::new(Sink { keeper, next_batch: 0, early: Vec::new() });
     let work = || {
         loop {
-            let mut blocks = vec![vec![0; BLOCK]; BLOCKS_PER_BATCH];
+            let mut blocks = (0..BLOCKS_PER_BATCH).map(|_| vec![0; BLOCK]).collect();
             let Some(batch) = lock(&source).fill(&mut blocks) else { return };
             let searched = blocks.into_iter().map(|block| stems.search(block)).collect();
             while !lock(&sink).has_room_for(batch) {

@@ -1,22 +1,33 @@
-//! One vectorised search of a block for all stems.
+//! The search of one block for all stems.
 
 use std::hash::Hasher;
 use std::sync::OnceLock;
 
 use aho_corasick::{AhoCorasick, packed};
 use fnv::FnvHasher;
+use itertools::Itertools;
 
-/// How many bytes after a stem tell one message from another.
+use super::grams::{GramSearcher, LEAST_LENGTH};
+
+/// How many bytes after a stem tell one message from another. No stem is longer.
 const CONTEXT: usize = 32;
 
-/// The short literals whose neighbourhood is worth keeping.
+/// The literals whose neighbourhood is worth keeping.
 pub struct Stems {
-    literals: &'static [&'static str],
+    literals: fn() -> Vec<&'static str>,
     /// Built on first use, since most logs are small and never searched.
-    searcher: OnceLock<Option<Searcher>>,
+    searchers: OnceLock<Searchers>,
 }
 
-enum Searcher {
+/// The long stems are numbered first.
+struct Searchers {
+    long: GramSearcher,
+    long_count: usize,
+    short: Option<ShortSearcher>,
+    count: usize,
+}
+
+enum ShortSearcher {
     Vectorised(packed::Searcher),
     /// For processors without the vector instructions.
     Automaton(AhoCorasick),
@@ -39,12 +50,12 @@ pub struct Hit {
 }
 
 impl Stems {
-    pub const fn new(literals: &'static [&'static str]) -> Self {
-        Self { literals, searcher: OnceLock::new() }
+    pub const fn new(literals: fn() -> Vec<&'static str>) -> Self {
+        Self { literals, searchers: OnceLock::new() }
     }
 
-    pub fn literals(&self) -> &'static [&'static str] {
-        self.literals
+    pub(super) fn count(&self) -> usize {
+        self.searchers().count
     }
 
     pub(super) fn search(&self, bytes: Vec<u8>) -> Searched {
@@ -76,17 +87,31 @@ impl Stems {
     }
 
     fn for_each_match(&self, bytes: &[u8], mut visit: impl FnMut(usize, usize, usize)) {
-        let visit = |found: aho_corasick::Match| visit(found.pattern().as_usize(), found.start(), found.end());
-        match self.searcher.get_or_init(|| self.build()) {
-            Some(Searcher::Vectorised(searcher)) => searcher.find_iter(bytes).for_each(visit),
-            Some(Searcher::Automaton(searcher)) => searcher.find_iter(bytes).for_each(visit),
+        let searchers = self.searchers();
+        searchers.long.for_each_match(bytes, &mut visit);
+        let visit = |found: aho_corasick::Match| {
+            visit(searchers.long_count + found.pattern().as_usize(), found.start(), found.end())
+        };
+        match &searchers.short {
+            Some(ShortSearcher::Vectorised(searcher)) => searcher.find_iter(bytes).for_each(visit),
+            Some(ShortSearcher::Automaton(searcher)) => searcher.find_iter(bytes).for_each(visit),
             None => {}
         }
     }
 
-    fn build(&self) -> Option<Searcher> {
-        let vectorised = packed::Config::new().heuristic_pattern_limits(false).builder().extend(self.literals).build();
-        vectorised.map(Searcher::Vectorised).or_else(|| AhoCorasick::new(self.literals).ok().map(Searcher::Automaton))
+    fn searchers(&self) -> &Searchers {
+        self.searchers.get_or_init(|| {
+            let stems =
+                (self.literals)().into_iter().map(|literal| &literal.as_bytes()[..literal.len().min(CONTEXT)]).unique();
+            let (long, short): (Vec<_>, Vec<_>) = stems.partition(|stem| stem.len() >= LEAST_LENGTH);
+            let vectorised = packed::Config::new().builder().extend(&short).build().map(ShortSearcher::Vectorised);
+            Searchers {
+                long_count: long.len(),
+                count: long.len() + short.len(),
+                long: GramSearcher::new(long),
+                short: vectorised.or_else(|| AhoCorasick::new(&short).ok().map(ShortSearcher::Automaton)),
+            }
+        })
     }
 }
 

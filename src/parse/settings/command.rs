@@ -115,7 +115,7 @@ fn is_program(word: &str) -> bool {
     let is_python = name
         .strip_prefix("python")
         .is_some_and(|version| version.bytes().all(|byte| matches!(byte, b'0'..=b'9' | b'.')));
-    is_python || PROGRAMS.contains(&name)
+    is_python || PROGRAMS.contains(&name) || (word.starts_with("./") && name.len() > 1)
 }
 
 fn is_assignment(word: &str) -> bool {

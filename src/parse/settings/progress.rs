@@ -18,7 +18,8 @@ const STEP_NAMES: [&str; 11] = [
     "batch",
     "it",
 ];
-const EPOCH_NAMES: [&str; 2] = ["epoch", "episode"];
+/// A search's trials and a cross-validation's folds repeat the same work too.
+const EPOCH_NAMES: [&str; 4] = ["epoch", "episode", "trial", "fold"];
 /// Bars with these words count files or shapes, not steps.
 const CHORES: [&str; 12] = [
     "oading",

@@ -4,7 +4,9 @@ use crate::clean::{Document, Line};
 use crate::facts::Death;
 
 /// Exceptions that only pass on a failure elsewhere.
-const ECHO_CLASSES: [&str; 12] = [
+const ECHO_CLASSES: [&str; 14] = [
+    "TerminatedWorkerError",
+    "BrokenProcessPool",
     "ChildFailedError",
     "CalledProcessError",
     "ProcessExitedException",
