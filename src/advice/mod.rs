@@ -148,6 +148,12 @@ fn move_lever<'a>(incident: &Incident<'a>, lever: Lever, dial: Option<Dial<'a>>,
         plan.notes.extend(knob.since.as_ref().map(|since| format!("Needs {} {since} or later.", framework.name)));
     }
     plan.notes.extend(plan.edits.iter().find_map(|edit| edit.spelling.doubt.clone()));
+    plan.notes.extend(plan.edits.first().filter(|edit| edit.proposed.is_none() && edit.factor.is_some()).map(|edit| {
+        format!(
+            "For a value in place of a ratio, pass the present one: --set {}=N",
+            edit.spelling.parameter.trim_start_matches('-')
+        )
+    }));
 
     let changes: Vec<Change> = plan.edits.iter().map(Edit::to_change).collect();
     Some(Fix {

@@ -109,7 +109,7 @@ impl Sizer<'_, '_> {
             Aim::Switch => None,
             Aim::Fit(fit) => self.fit(fit),
             Aim::Scale(factor, why) if self.lever == Lever::LearningRate => self.rate(*factor, why),
-            Aim::Scale(factor, why) => self.scale(*factor, Basis::Estimated, format!("× {factor}: {why}")),
+            Aim::Scale(factor, why) => self.scale(*factor, Basis::Estimated, format!("scaled by {factor}; {why}")),
             Aim::AtMost(most, why) => {
                 Some(exactly(integer(self.shrunk_to(*most).filter(|value| value <= most)?)?, Basis::Computed, why))
             }
@@ -211,7 +211,7 @@ impl Sizer<'_, '_> {
     }
 
     fn rate(&self, factor: f64, why: &str) -> Option<Proposal> {
-        let arithmetic = format!("× {factor}: {why}");
+        let arithmetic = format!("scaled by {factor}; {why}");
         let Some(current) = self.current.as_ref().and_then(Value::number) else {
             return Some(Proposal { value: None, factor: Some(factor), basis: Basis::Estimated, arithmetic });
         };

@@ -1,7 +1,6 @@
 //! The things that a user can change, apart from any framework's spelling of them.
 
 use serde::Deserialize;
-
 use strum::IntoEnumIterator;
 
 use crate::facts::normalise_name;

@@ -15,7 +15,7 @@ use crate::input::{self, Content};
 use crate::render::{Format, Setup, json};
 use crate::report::{Effect, Report};
 use crate::triage::{self, Summary};
-use crate::{Analyser, Options, ReadError};
+use crate::{Analyser, Options, ReadError, run};
 
 const STDIN: &str = "<stdin>";
 /// No config, catalog or report comes near this; a larger file was named by mistake.
@@ -144,7 +144,7 @@ fn read_text(path: &Path) -> Result<String, Error> {
 pub fn run(args: &RunArgs, common: &Common) -> Result<u8, Error> {
     // The job's own script is an input too.
     output::check_outputs(common, args.command.iter().map(Path::new))?;
-    let plan = crate::run::Plan {
+    let plan = run::Plan {
         command: &args.command,
         retries: args.retry,
         most_effect: match args.allow_effect {
@@ -155,9 +155,10 @@ pub fn run(args: &RunArgs, common: &Common) -> Result<u8, Error> {
         options: &options(common)?,
         say,
     };
-    let (report, exit_status) = crate::run::run(&plan);
+    let run::Finished { report, exit_status, ends_mid_line } = run::run(&plan);
     let is_uneventful = exit_status == 0 && report.attempts.len() == 1;
     let is_brief = is_uneventful && common.format == Format::Text;
+    run::end_line(ends_mid_line && !(is_brief && report.findings.is_empty()));
     if let (true, Some(finding)) = (is_brief, report.findings.first()) {
         say(&format!("{}: {} (`oomdoc explain {}`)", finding.severity, finding.summary, finding.cause));
     }

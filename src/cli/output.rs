@@ -137,7 +137,18 @@ impl ReportFile {
     pub fn finish(self) -> Result<(), Error> {
         match self.file {
             Target::Temporary(temporary) => {
-                temporary.persist(&self.path).map(drop).map_err(|error| cannot_write(&self.path, &error.error))
+                // A file that is mounted into a container, such as Kubernetes' termination log, cannot be replaced.
+                let copy_into = |refused: tempfile::PersistError| match refused.error.kind() {
+                    io::ErrorKind::ResourceBusy => {
+                        fs::read(refused.file.path()).and_then(|all| fs::write(&self.path, all))
+                    }
+                    _ => Err(refused.error),
+                };
+                temporary
+                    .persist(&self.path)
+                    .map(drop)
+                    .or_else(copy_into)
+                    .map_err(|error| cannot_write(&self.path, &error))
             }
             Target::Device(_) => Ok(()),
         }

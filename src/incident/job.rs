@@ -86,6 +86,11 @@ impl<'a> Job<'a> {
         commands().find(|command| command.span.is_none()).or_else(typed).or_else(|| commands().exactly_one().ok())
     }
 
+    /// Whether oomdoc ran the job itself, and so has seen all of its output.
+    pub fn is_watched(&self) -> bool {
+        self.facts.commands.iter().any(|command| command.span.is_none())
+    }
+
     pub fn mentions_any(&self, words: &[String]) -> bool {
         self.facts.mentions.iter().any(|mention| words.contains(&mention.value))
     }

@@ -1,7 +1,5 @@
 //! The report for a terminal: the answer first, and no colour needed to read it.
 
-use std::borrow::Cow;
-
 use owo_colors::{OwoColorize, Style};
 
 use super::table::Table;
@@ -35,12 +33,15 @@ pub fn render(report: &Report, setup: Setup<'_>) -> String {
     page.finish()
 }
 
-/// Wraps between words only, so that a flag is never broken at its dashes.
-pub fn wrap(text: &str, width: usize) -> Vec<Cow<'_, str>> {
+/// Wraps between words only, so that a flag is never broken at its dashes, nor a size before its unit.
+pub fn wrap(text: &str, width: usize) -> Vec<String> {
+    const NO_BREAK: &str = "\u{a0}";
+    let bind = |text: String, unit| text.replace(&format!(" {unit}"), &format!("{NO_BREAK}{unit}"));
+    let text = ["KiB", "MiB", "GiB", "TiB"].into_iter().fold(text.to_owned(), bind);
     let options = textwrap::Options::new(width.max(1))
         .word_separator(textwrap::WordSeparator::AsciiSpace)
         .word_splitter(textwrap::WordSplitter::NoHyphenation);
-    textwrap::wrap(text, options)
+    textwrap::wrap(&text, options).iter().map(|line| line.replace(NO_BREAK, " ")).collect()
 }
 
 pub struct Page<'a> {
@@ -135,7 +136,8 @@ impl<'a> Page<'a> {
         self.table(&words::buffers(&finding.buffers));
         self.gap();
         for (index, fix) in finding.fixes.iter().take(words::FIXES_SHOWN).enumerate() {
-            self.fix(if index == 0 { "Fix" } else { "Or" }, fix, index == 0);
+            let label = if index == 0 { "Fix".to_owned() } else { format!("Fix {}", index + 1) };
+            self.fix(&label, fix, index == 0);
         }
         self.gap();
         if let Some(location) = &finding.location {

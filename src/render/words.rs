@@ -50,13 +50,18 @@ pub fn location(location: &Location) -> String {
 }
 
 pub fn place(source: &str, cell: Option<u64>, line: u64) -> String {
-    cell.map_or(format!("{source}:{line}"), |cell| format!("{source}, cell {cell}, line {line}"))
+    match cell {
+        Some(cell) => format!("{source}, cell {cell}, line {line}"),
+        // What was observed, such as `(oomdoc run)`, is no file to look a line up in.
+        None if source.starts_with('(') => source.to_owned(),
+        None => format!("{source}:{line}"),
+    }
 }
 
 /// `max_replay_size: 30,000,000 → 1,000,000`; `None` for a change that is only a line of code.
 pub fn change(change: &Change) -> Option<String> {
     let value = |value: &Scalar| match value {
-        Scalar::Integer(count @ 100_000..) => grouped(count.unsigned_abs()),
+        Scalar::Integer(count @ 10_000..) => grouped(count.unsigned_abs()),
         other => other.to_string(),
     };
     let assumed = if change.current_source == Some(CurrentSource::Default) { " (assumed)" } else { "" };

@@ -12,7 +12,7 @@ use crate::report::Cause;
 pub const RULE: Rule = Rule {
     cause: Cause::BatchSize,
     page: include_str!("batch_size.md"),
-    settle: "Rerun with a batch of 1 (or under `oomdoc run`): if that fails too, the batch is not the cause. `--set batch_size=N` gives a value in place of a ratio.",
+    settle: "Rerun with a batch of 1 (or under `oomdoc run`): if that fails too, the batch is not the cause.",
     resembles: &[Cause::InputSize, Cause::ModelSize],
     weigh,
 };

@@ -1,13 +1,10 @@
 use super::Rule;
-use super::common::climb;
-use super::common::is_abrupt;
+use super::common::{climb, is_abrupt};
 use super::verdict::{Verdict, Weight};
 use crate::catalog::Lever;
 use crate::facts::{Activity, BadValue, Metric};
-use crate::incident::Incident;
-use crate::incident::Precision;
-use crate::report::Cause;
-use crate::report::Effect;
+use crate::incident::{Incident, Precision};
+use crate::report::{Cause, Effect};
 
 pub const RULE: Rule = Rule {
     cause: Cause::Fp16Overflow,

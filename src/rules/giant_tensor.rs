@@ -7,8 +7,7 @@ use super::verdict::{Aim, Fit, Growth, Remedy, Verdict, Weight};
 use crate::catalog::Lever;
 use crate::facts::{Activity, Bytes, Producer, Setting, Style, Trouble};
 use crate::incident::Incident;
-use crate::report::Cause;
-use crate::report::Effect;
+use crate::report::{Cause, Effect};
 
 pub const RULE: Rule = Rule {
     cause: Cause::GiantTensor,

@@ -3,8 +3,7 @@ use super::verdict::{Aim, Verdict, Weight};
 use crate::catalog::Lever;
 use crate::facts::{Bytes, Device, DeviceProcess, Idleness};
 use crate::incident::{Incident, Subject};
-use crate::report::Cause;
-use crate::report::Effect;
+use crate::report::{Cause, Effect};
 
 pub const RULE: Rule = Rule {
     cause: Cause::GpuUnderused,

@@ -7,8 +7,7 @@ use super::verdict::{Aim, Growth, Verdict, Weight};
 use crate::catalog::{Lever, Trait};
 use crate::facts::{Activity, Located};
 use crate::incident::Incident;
-use crate::report::Cause;
-use crate::report::Effect;
+use crate::report::{Cause, Effect};
 
 pub const RULE: Rule = Rule {
     cause: Cause::InputSize,

@@ -4,8 +4,7 @@ use super::verdict::{Aim, Fit, Growth, Verdict, Weight};
 use crate::catalog::{Lever, Trait};
 use crate::facts::{Activity, Trouble, Value, grouped};
 use crate::incident::Incident;
-use crate::report::Basis;
-use crate::report::Cause;
+use crate::report::{Basis, Cause};
 
 pub const RULE: Rule = Rule {
     cause: Cause::KvCache,

@@ -4,8 +4,7 @@ use super::verdict::{Aim, Verdict, Weight};
 use crate::catalog::Lever;
 use crate::facts::{Activity, Bytes, Metric, Producer, Quantity, Span, Trouble, grouped};
 use crate::incident::Incident;
-use crate::report::Cause;
-use crate::report::Effect;
+use crate::report::{Cause, Effect};
 
 pub const RULE: Rule = Rule {
     cause: Cause::MemoryGrowth,

@@ -4,8 +4,7 @@ use super::verdict::{Aim, Fit, Growth, Verdict, Weight};
 use crate::catalog::{Lever, Trait};
 use crate::facts::{Activity, Bytes, Located, Producer, Program, Quantity, Trouble};
 use crate::incident::{Incident, Precision};
-use crate::report::Cause;
-use crate::report::Effect;
+use crate::report::{Cause, Effect};
 
 pub const RULE: Rule = Rule {
     cause: Cause::ModelSize,

@@ -4,8 +4,7 @@ use super::verdict::{Aim, Verdict, Weight};
 use crate::catalog::Lever;
 use crate::facts::{Activity, Bytes, Device, Figure, Producer, Quantity, Shortage, Sign, Space, Trouble, Value};
 use crate::incident::Incident;
-use crate::report::Cause;
-use crate::report::{Basis, Effect};
+use crate::report::{Basis, Cause, Effect};
 
 pub const RULE: Rule = Rule {
     cause: Cause::OtherProcess,

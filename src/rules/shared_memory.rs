@@ -3,8 +3,7 @@ use super::verdict::{Aim, Verdict, Weight};
 use crate::catalog::Lever;
 use crate::facts::{Bytes, Producer, Space, Trouble, Value};
 use crate::incident::Incident;
-use crate::report::Basis;
-use crate::report::Cause;
+use crate::report::{Basis, Cause};
 
 pub const RULE: Rule = Rule {
     cause: Cause::SharedMemory,

@@ -7,16 +7,16 @@ use std::process;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Instant;
 
+use super::Plan;
 use super::probe::{Surroundings, Watcher};
+use super::relay::{self, Relayed};
 use super::system::{self, Signals};
-use super::{Plan, relay};
 use crate::Analyser;
 use crate::advice::to_shell;
 use crate::facts::Command;
 use crate::observed::Observed;
 use crate::parse::is_memory_variable;
 use crate::report::{Attempt, OtherFailure, Outcome, Report};
-use crate::scan::Kept;
 use crate::secrets::{mask, mask_words};
 
 /// What a shell gives for a command that it cannot find, and for one that it cannot execute.
@@ -25,11 +25,19 @@ const NOT_EXECUTABLE: i32 = 126;
 
 struct Ended {
     exit_status: i32,
-    logs: Vec<(&'static str, Kept)>,
+    /// The one that reaches stderr is the last.
+    logs: Vec<Relayed>,
     watched: super::probe::Watched,
 }
 
-pub fn once(plan: &Plan<'_>, command: &Command, script: Option<String>, signals: &Signals) -> (Report, Attempt) {
+pub struct Attempted {
+    pub report: Report,
+    pub attempt: Attempt,
+    /// Whether the job left a line on stderr unfinished, as a progress bar does.
+    pub ends_mid_line: bool,
+}
+
+pub fn once(plan: &Plan<'_>, command: &Command, script: Option<String>, signals: &Signals) -> Attempted {
     // A probe that fails must not keep the job from running.
     let surroundings = catch_unwind(Surroundings::read).unwrap_or_default();
     let start = Instant::now();
@@ -55,9 +63,10 @@ pub fn once(plan: &Plan<'_>, command: &Command, script: Option<String>, signals:
         (watched.peak_host.map(|peak| peak.0), watched.peak_device.map(|peak| peak.0));
     attempt.timeline.clone_from(&watched.timeline);
 
+    let ends_mid_line = logs.last().is_some_and(|log| log.ends_mid_line);
     let diagnose = || {
         let mut analyser = Analyser::new(plan.options.clone().exit_code(exit_status));
-        logs.into_iter().for_each(|(name, kept)| analyser.add_log(name, kept));
+        logs.into_iter().for_each(|log| analyser.add_log(log.name, log.kept));
         let inherited =
             std::env::vars_os().filter_map(|(name, value)| Some((name.into_string().ok()?, value.into_string().ok()?)));
         analyser.observe(Observed {
@@ -79,7 +88,7 @@ pub fn once(plan: &Plan<'_>, command: &Command, script: Option<String>, signals:
     });
     attempt.cause =
         report.findings.first().filter(|_| report.outcome == Outcome::Diagnosed).map(|finding| finding.cause);
-    (report, attempt)
+    Attempted { report, attempt, ends_mid_line }
 }
 
 fn execute(plan: &Plan<'_>, command: &Command, surroundings: &Surroundings, signals: &Signals) -> io::Result<Ended> {
@@ -101,10 +110,8 @@ fn execute(plan: &Plan<'_>, command: &Command, surroundings: &Surroundings, sign
     std::thread::scope(|scope| {
         let exited = &has_exited;
         let terminals = channels.iter().filter_map(system::Channel::terminal).collect();
-        let relays: Vec<_> = channels
-            .into_iter()
-            .map(|channel| scope.spawn(move || (channel.name, relay::pass_on(channel, exited))))
-            .collect();
+        let relays: Vec<_> =
+            channels.into_iter().map(|channel| scope.spawn(move || relay::pass_on(channel, exited))).collect();
         let exit_status = signals.wait(&mut child, terminals);
         has_exited.store(true, Ordering::Relaxed);
         let watched = watcher.stop();
@@ -113,7 +120,7 @@ fn execute(plan: &Plan<'_>, command: &Command, surroundings: &Surroundings, sign
     })
 }
 
-fn could_not_start(mut attempt: Attempt, error: &io::Error) -> (Report, Attempt) {
+fn could_not_start(mut attempt: Attempt, error: &io::Error) -> Attempted {
     let is_missing = error.kind() == io::ErrorKind::NotFound;
     attempt.exit_status = if is_missing { NOT_FOUND } else { NOT_EXECUTABLE };
     let reason = if is_missing { "command not found".to_owned() } else { error.to_string() };
@@ -126,5 +133,6 @@ fn could_not_start(mut attempt: Attempt, error: &io::Error) -> (Report, Attempt)
         text,
         location: None,
     };
-    (Report { outcome: Outcome::OtherFailure, other_failure: Some(failure), ..Report::default() }, attempt)
+    let report = Report { outcome: Outcome::OtherFailure, other_failure: Some(failure), ..Report::default() };
+    Attempted { report, attempt, ends_mid_line: false }
 }

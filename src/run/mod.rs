@@ -10,11 +10,13 @@ mod script;
 mod system;
 
 use std::ffi::OsString;
+use std::io::{self, Write};
 
 use crate::Options;
 use crate::facts::Command;
 use crate::render::words;
 use crate::report::{Effect, Finding, Report, Severity};
+use attempt::Attempted;
 use retry::{Next, Retrier};
 use system::Signals;
 
@@ -28,8 +30,21 @@ pub struct Plan<'a> {
     pub say: fn(&str),
 }
 
-/// The report, and the job's last exit status.
-pub fn run(plan: &Plan<'_>) -> (Report, u8) {
+pub struct Finished {
+    pub report: Report,
+    /// The last attempt's.
+    pub exit_status: u8,
+    pub ends_mid_line: bool,
+}
+
+/// Ends a line that the job left open on stderr, so that our own words start on a new one.
+pub fn end_line(ends_mid_line: bool) {
+    if ends_mid_line {
+        let _ = io::stderr().write_all(b"\n");
+    }
+}
+
+pub fn run(plan: &Plan<'_>) -> Finished {
     let signals = Signals::forward();
     let mut command = Command {
         argv: plan.command.iter().map(|word| word.to_string_lossy().into_owned()).collect(),
@@ -41,7 +56,8 @@ pub fn run(plan: &Plan<'_>) -> (Report, u8) {
     let mut last_failure: Vec<Finding> = Vec::new();
     let mut applied = None;
     loop {
-        let (mut report, mut attempt) = attempt::once(plan, &command, script.clone(), &signals);
+        let Attempted { mut report, mut attempt, ends_mid_line } =
+            attempt::once(plan, &command, script.clone(), &signals);
         if let Some((changes, effect)) = applied.take() {
             (attempt.changes, attempt.effect) = (changes, Some(effect));
         }
@@ -51,6 +67,7 @@ pub fn run(plan: &Plan<'_>) -> (Report, u8) {
         let may_retry = exit_status != 0 && attempts.len() <= plan.retries as usize && !signals.asked_to_stop();
         match may_retry.then(|| retrier.next(&command, &report)) {
             Some(Next::Try { command: changed, changes, effect, cause }) => {
+                end_line(ends_mid_line);
                 (plan.say)(&format!(
                     "{cause}; retry {} of {} with {} ({})",
                     attempts.len(),
@@ -74,7 +91,7 @@ pub fn run(plan: &Plan<'_>) -> (Report, u8) {
             report.settle_outcome();
         }
         report.attempts = attempts;
-        return (report, u8::try_from(exit_status).unwrap_or(u8::MAX));
+        return Finished { report, exit_status: u8::try_from(exit_status).unwrap_or(u8::MAX), ends_mid_line };
     }
 }
 

@@ -14,7 +14,14 @@ const POLL: Duration = Duration::from_millis(100);
 /// Orphaned workers can hold the stream open for ever. They get this long after the job itself has ended.
 const LINGER: Duration = Duration::from_secs(1);
 
-pub fn pass_on(mut channel: Channel, has_exited: &AtomicBool) -> Kept {
+pub struct Relayed {
+    pub name: &'static str,
+    pub kept: Kept,
+    pub ends_mid_line: bool,
+}
+
+pub fn pass_on(mut channel: Channel, has_exited: &AtomicBool) -> Relayed {
+    let mut ends_mid_line = false;
     let mut scanner = Some(Scanner::new(&STEMS));
     let mut buffer = vec![0; CHUNK];
     // Once the job has ended: the deadline, and how much it left unread, which is owed however slow our reader is.
@@ -33,6 +40,7 @@ pub fn pass_on(mut channel: Channel, has_exited: &AtomicBool) -> Kept {
             Err(_) => break,
         };
         let written = channel.write_all(&buffer[..length]);
+        ends_mid_line = buffer[length - 1] != b'\n';
         // If scanning fails, only the diagnosis is lost.
         scanner = scanner
             .and_then(|mut own| catch_unwind(AssertUnwindSafe(|| own.feed(&buffer[..length]))).ok().map(|()| own));
@@ -47,5 +55,5 @@ pub fn pass_on(mut channel: Channel, has_exited: &AtomicBool) -> Kept {
             }
         }
     }
-    scanner.map(Scanner::finish).unwrap_or_default()
+    Relayed { name: channel.name, kept: scanner.map(Scanner::finish).unwrap_or_default(), ends_mid_line }
 }
