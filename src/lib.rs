@@ -34,6 +34,9 @@ mod rules;
 mod run;
 mod scan;
 mod secrets;
+#[cfg(feature = "stages")]
+#[doc(hidden)]
+pub mod stages;
 mod triage;
 
 pub use analyser::{Analyser, ReadError};

@@ -1,5 +1,6 @@
 //! Log files that wrap each line in a record: Docker's, Kubernetes', GitLab's and JSON-lines loggers'.
 
+use itertools::Itertools;
 use serde_json::{Map, Value};
 
 use super::Row;
@@ -93,14 +94,22 @@ fn json(line: &str) -> Option<Record> {
         let text = if is_partial { log } else { log.trim_end_matches(['\n', '\r']) };
         return Some(Record { text: text.to_owned(), is_stderr, is_partial, continues: false });
     }
-    // Rust's `tracing` nests the message, as TGI's logs show.
-    if let Some(Value::Object(nested)) = fields.remove("fields") {
-        fields.extend(nested);
+    // Rust's `tracing` nests the message, and other loggers the error.
+    for name in ["fields", "error", "err", "exception"] {
+        if let Some(Value::Object(nested)) = fields.get_mut(name) {
+            let nested = std::mem::take(nested);
+            fields.extend(nested.into_iter().map(|(key, value)| (format!("{name}.{key}"), value)));
+        }
     }
-    let mut parts: Vec<String> =
-        TEXT_FIELDS.iter().filter_map(|name| Some(fields.get(*name)?.as_str()?.to_owned())).collect();
+    let place = |name: &str| TEXT_FIELDS.iter().position(|known| name.rsplit('.').next() == Some(known));
+    // A traceback is known by its newlines, whatever its field is called.
+    let texts = fields.iter().filter_map(|(name, value)| {
+        let text = value.as_str()?;
+        Some((place(name).or(text.contains('\n').then_some(TEXT_FIELDS.len()))?, text.to_owned()))
+    });
+    let mut parts: Vec<String> = texts.sorted_by_key(|(place, _)| *place).map(|(_, text)| text).collect();
     // Structured loggers keep the loss and the step beside the message.
     let numbers = fields.iter().filter(|(_, value)| value.is_number());
-    parts.first_mut()?.extend(numbers.map(|(name, value)| format!(" {name}={value}")));
+    parts.first_mut()?.extend(numbers.map(|(name, value)| format!(" {}={value}", name.trim_start_matches("fields."))));
     Some(Record { text: parts.join("\n"), ..Record::default() })
 }

@@ -67,6 +67,12 @@ fn a_json_logger_gives_its_message_traceback_and_figures() {
 }
 
 #[test]
+fn a_json_loggers_traceback_is_found_under_any_name() {
+    check(r#"{"exc":"Traceback\nMemoryError","msg":"failed","host":"a"}"#, "failed\nTraceback\nMemoryError");
+    check(r#"{"error":{"message":"MemoryError"},"message":"failed"}"#, "MemoryError\nfailed");
+}
+
+#[test]
 fn a_message_is_parted_from_the_bar_it_is_fused_to() {
     let document = document("first\n\r 0/2 [00:00<?, ?it/s]\r 1/2 [00:01<00:01, 1it/s]Killed\n");
     let last = document.lines().next_back().unwrap();

@@ -58,7 +58,8 @@ fn terminal_width(rows: &[Row<'_>], widths: &[usize]) -> Option<usize> {
     for width in WIDTHS.rev() {
         let full = counts[width];
         if full > 0 && longer * 10 <= full && shows_wrapping(rows, widths, width) {
-            return Some(width);
+            // In text that was filled by words, a row is full only by chance, and has lost the space after it.
+            return Some(width).filter(|_| breaks_between_words(rows, widths, width) * 2 < full);
         }
         longer += full;
     }
@@ -82,6 +83,21 @@ fn shows_wrapping(rows: &[Row<'_>], widths: &[usize], width: usize) -> bool {
         }
     }
     repeated * 2 <= seen && distinct.len() >= if COMMON_WIDTHS.contains(&width) { 1 } else { 2 }
+}
+
+/// How many rows stop short in mid-sentence, before a word that would not have fitted.
+fn breaks_between_words(rows: &[Row<'_>], widths: &[usize], width: usize) -> usize {
+    const LONGEST_WORD: usize = 14;
+    let is_break = |(pair, own): &(&[Row<'_>], &usize)| {
+        let word = pair[1].text.split(' ').next().unwrap_or_default();
+        (2..=word.len().min(LONGEST_WORD)).contains(&width.saturating_sub(**own))
+            && pair[0].text.ends_with(|last: char| last.is_alphanumeric() || last == ',')
+            && word
+                .trim_end_matches([',', '.'])
+                .chars()
+                .all(|letter| letter.is_lowercase() || matches!(letter, '0'..='9' | '.'))
+    };
+    rows.windows(2).zip(widths).filter(is_break).count()
 }
 
 /// A row of a table or a box, which fills the width by design.

@@ -21,8 +21,6 @@ pub enum Quantity {
     LargestAllocation,
     /// A count of live chunks of one size.
     EqualChunks,
-    /// What an XLA program's arguments and outputs need, when that alone exceeds the pool.
-    ArgumentsOverPool,
     /// Held by Julia's allocator, and unknown to its pool.
     LostByPool,
     HostTotal,

@@ -186,6 +186,13 @@ impl<'a> Incident<'a> {
         self.progress.and_then(|mark| Some(Located::new(mark.step?, mark.span)))
     }
 
+    /// The progress that this run had made before the failure, in the same log.
+    pub fn earlier_progress(&self) -> impl Iterator<Item = &'a Progress> {
+        let is_earlier =
+            |mark: &&Progress| self.span.follows(mark.span) && self.job.runs.are_same(self.span, mark.span);
+        self.job.facts.progress.iter().filter(is_earlier)
+    }
+
     pub fn ranks(&self) -> Vec<u32> {
         self.events.iter().filter_map(|event| event.rank).sorted().dedup().collect()
     }

@@ -43,12 +43,15 @@ pub fn of_event(job: &Job<'_>, event: &Event) -> Fate {
     }
 }
 
-fn is_survived(job: &Job<'_>, event: &Event) -> bool {
+fn says_it_recovers(job: &Job<'_>, error: Span) -> bool {
     let is_beside = |span: Span| {
-        span.source == event.span.source
-            && (event.span.line..=event.span.line + MAX_LINES_TO_RECOVERY).contains(&span.line)
+        span.source == error.source && (error.line..=error.line + MAX_LINES_TO_RECOVERY).contains(&span.line)
     };
-    let says_so = job.facts.signs.iter().any(|sign| sign.value == Sign::Recovery && is_beside(sign.span));
+    job.facts.signs.iter().any(|sign| sign.value == Sign::Recovery && is_beside(sign.span))
+}
+
+fn is_survived(job: &Job<'_>, event: &Event) -> bool {
+    let says_so = says_it_recovers(job, event.span);
     match job.trace_of(event.span).filter(|trace| trace.raised) {
         Some(trace) if is_uncaught(trace) => false,
         // Where several processes write, the lines that follow may be the others'.
@@ -83,7 +86,8 @@ pub fn fatal_death<'a>(job: &Job<'a>) -> Option<&'a Death> {
             // Libraries print the traceback of an optional import, and go on.
             return goes_on(job, death.span) || (job.lines_after(death.span) > LINES_THAT_SHOW_LIFE && !has_echo(job));
         }
-        !job.trace_of(death.span).is_some_and(is_uncaught) && goes_on(job, death.span) && !has_echo(job)
+        !job.trace_of(death.span).is_some_and(is_uncaught)
+            && (says_it_recovers(job, death.span) || (goes_on(job, death.span) && !has_echo(job)))
     };
     let is_fatal = |death: &&Death| job.runs.is_last(death.span) && !is_outlived(death);
     let deaths = || job.facts.deaths.iter();

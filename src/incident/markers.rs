@@ -296,6 +296,7 @@ pub const MARKERS: &[Marker] = &[
         ..marker(Activity::Convolution)
     },
     Marker {
+        functions: &["concatv2"],
         code: &["torch.cat(", "torch.stack(", "vstack(", "all_gather", "concatenate("],
         is_operation: true,
         ..marker(Activity::Gathering)

@@ -19,7 +19,13 @@ const NAMING: [&str; 9] = [
     "params_dtype",
 ];
 /// Settings that turn a precision on.
-const SWITCHES: [(&str, Precision); 8] = [
+const SWITCHES: &[(&str, Precision)] = &[
+    ("use_bf16", Precision::MixedBf16),
+    ("use_fp16", Precision::MixedFp16),
+    ("fp16_run", Precision::MixedFp16),
+    ("mixed_precision", Precision::MixedFp16),
+    ("half_precision", Precision::Fp16),
+    ("use_half", Precision::Fp16),
     ("bf16", Precision::MixedBf16),
     ("bf16.enabled", Precision::MixedBf16),
     ("fp16", Precision::MixedFp16),

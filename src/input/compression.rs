@@ -2,6 +2,7 @@
 
 use std::io::{self, BufRead, BufReader, Read};
 
+use lzma_rust2::{Action, Status, XzStream};
 use ruzstd::decoding::errors::{FrameDecoderError, ReadFrameHeaderError};
 use ruzstd::decoding::{BlockDecodingStrategy, FrameDecoder};
 
@@ -34,8 +35,33 @@ impl Format {
         match self {
             Self::Gzip => Box::new(flate2::bufread::MultiGzDecoder::new(source)),
             Self::Bzip2 => Box::new(bzip2::bufread::MultiBzDecoder::new(source)),
-            Self::Xz => Box::new(lzma_rust2::XzReader::new_mem_limit(source, true, (MAX_WINDOW >> 10) as u32)),
+            Self::Xz => Box::new(Xz { source, decoder: XzStream::new_mem_limit(true, (MAX_WINDOW >> 10) as u32) }),
             Self::Zstd => Box::new(ZstdFrames::new(source)),
+        }
+    }
+}
+
+/// The crate's own reader gives nothing of a chunk that is cut short, and a small log is one chunk.
+struct Xz<R> {
+    source: R,
+    decoder: XzStream,
+}
+
+impl<R: BufRead> Read for Xz<R> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        loop {
+            let input = self.source.fill_buf()?;
+            let mut step = self.decoder.process(input, buffer, Action::Run)?;
+            if input.is_empty() && step.bytes_produced == 0 {
+                step = self.decoder.process(input, buffer, Action::Finish)?;
+            }
+            self.source.consume(step.bytes_consumed);
+            if step.bytes_produced > 0 || step.status == Status::StreamEnd || buffer.is_empty() {
+                return Ok(step.bytes_produced);
+            }
+            if step.bytes_consumed == 0 {
+                return Err(io::ErrorKind::UnexpectedEof.into());
+            }
         }
     }
 }

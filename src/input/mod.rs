@@ -29,7 +29,9 @@ pub enum Content<'a> {
 pub fn open<'a>(raw: Stream<'a>) -> io::Result<Content<'a>> {
     let (mut head, mut stream) = peek(raw)?;
     if let Some(format) = compression::Format::of(&head) {
-        (head, stream) = peek(format.decompress(stream))?;
+        let explain =
+            |error| io::Error::other(format!("the archive is cut short or damaged before its first line ({error})"));
+        (head, stream) = peek(format.decompress(stream)).map_err(explain)?;
     }
     if head.starts_with(b"PK\x03\x04") {
         return Ok(Content::Zip);

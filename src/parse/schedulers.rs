@@ -25,6 +25,7 @@ pub const DIALECTS: &[Dialect] = &[
         Action::Shortage(|_| killed()),
     ),
     on(&["OOMKilled"], Action::Shortage(|at| killed().filter(|_| !at.following(10).has_any(&["false", "False"])))),
+    on(&["Limits:", "limits:"], Action::Read(pod_limit)),
     on(&["low on resource: memory"], Action::Shortage(eviction)),
     on(&["node running low on memory"], Action::Shortage(ray_monitor)),
     on(&["of the memory on node"], Action::Shortage(ray_old_monitor)),
@@ -78,6 +79,10 @@ fn pbs(at: Passage<'_>) -> Option<Shortage> {
         ..Figures::default()
     };
     Some(killed()?.with(figures))
+}
+
+fn pod_limit(at: Passage<'_>, facts: &mut Facts) {
+    facts.add_size(Quantity::HostLimit, at.following(160).until("equests:").size_after(" memory"));
 }
 
 /// The node was short, so the pod's request is not a limit that it hit.

@@ -45,6 +45,7 @@ fn weigh<'a>(incident: &Incident<'a>) -> Option<Verdict<'a>> {
     // A kill says that RAM ran out. Frames that say what for are the better diagnosis.
     let has_owner =
         [Activity::Buffer, Activity::ModelLoad].into_iter().any(|activity| incident.failed_in(activity).is_some());
+    let is_spawned = incident.frames.iter().any(|frame| frame.function == "spawn_main");
     let quarter = |lever| count(incident, lever).map(|_| Aim::Scale(0.25, "the log does not show what holds the RAM"));
     Some(
         Verdict::new(if has_owner { weight.min(Weight::Likely) } else { weight }, summary)
@@ -52,7 +53,10 @@ fn weigh<'a>(incident: &Incident<'a>) -> Option<Verdict<'a>> {
             .clue(span_of(figures.capacity()), "all that it could have")
             .aim(Lever::HostMemory, more_ram(incident))
             .when(shortage.producer == Producer::Ray, |verdict| verdict.switch(&[Lever::MemoryThreshold]))
-            .aim(Lever::Workers, quarter(Lever::Workers))
+            .aim(
+                Lever::Workers,
+                quarter(Lever::Workers).or(is_spawned.then_some(Aim::Scale(0.25, "each loads every library anew"))),
+            )
             .aim(Lever::BufferSize, quarter(Lever::BufferSize))
             .aim(Lever::BatchSize, quarter(Lever::BatchSize))
             .act(

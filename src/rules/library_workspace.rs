@@ -28,6 +28,8 @@ fn weigh<'a>(incident: &Incident<'a>) -> Option<Verdict<'a>> {
         () if shortage.trouble == Trouble::Workspace && incident.requested().is_some() => Weight::Settled,
         () if shortage.trouble == Trouble::Workspace && incident.doing(Activity::Training).is_none() => Weight::Strong,
         () if shortage.trouble == Trouble::Workspace => Weight::Likely,
+        // An autotuner allocates the operands too, and its message does not say which request failed.
+        () if planning.is_some_and(|planning| planning.is_announced) && is_dominant(incident) => Weight::Strong,
         () if planning.is_some() && is_dominant(incident) => Weight::Settled,
         () if is_absurd && convolution.is_some() => Weight::Strong,
         () if convolution.is_some() && is_dominant(incident) && dwarfs_operands(incident) => Weight::Strong,

@@ -37,7 +37,9 @@ fn weigh<'a>(incident: &Incident<'a>) -> Option<Verdict<'a>> {
         incident.series_of(Metric::Memory).find_map(|series| Some((series, series.growth().filter(|_| has_steps)?)));
     let is_flat = rising.is_none() && incident.series_of(Metric::Memory).any(|series| series.points.len() >= 3);
     let (step, epoch) = incident.progress.map_or((0, 0), |mark| (mark.step.unwrap_or(0), mark.epoch.unwrap_or(0)));
-    let is_late = step >= MANY_STEPS || epoch >= SEVERAL_EPOCHS;
+    // A search's trials and a cross-validation's folds each count their epochs from the start.
+    let rounds = incident.earlier_progress().filter_map(|mark| mark.epoch).max().unwrap_or(epoch);
+    let is_late = step >= MANY_STEPS || rounds >= SEVERAL_EPOCHS;
     let leftovers = leftovers(incident);
     let is_new_phase = [Activity::Evaluation, Activity::CheckpointSave, Activity::Buffer]
         .into_iter()

@@ -108,8 +108,8 @@ fn tensorflow(at: Passage<'_>, facts: &mut Facts) {
         shortage.figures.requested = Some(Figure::derived(shape.bytes(), Some(dims.span)));
         // The graph's name for the node says what the tensor is for, as an operator's does in a dump.
         let after = at.following(420).until("OOM when");
-        let node =
-            ["node ", "Node: "].into_iter().find_map(|label| after.after(label)).map(|rest| rest.until(" ").until("}"));
+        let node = ["node ", "Node: ", "[Op:"].into_iter().find_map(|label| after.after(label));
+        let node = node.map(|rest| rest.until(" ").until("}").until("]"));
         let operator = node.map(|node| node.located(node.text().to_owned()));
         facts.buffers.extend(operator.map(|operator| Buffer {
             span: dims.span,

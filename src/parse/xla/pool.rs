@@ -15,7 +15,7 @@ pub const DIALECTS: &[Dialect] = &[
     on(&["XLA backend allocating", "XLA backend will use up to"], Action::Size(Quantity::PoolLimit)),
     on(&["Created device /", "Created TensorFlow device"], Action::Read(tensorflow_device)),
     on(&["Can't reduce memory use below"], Action::Read(rematerialization)),
-    on(&["exceeds the base limit"], Action::Read(arguments_over_pool)),
+    on(&["exceeds the base limit"], Action::Read(compilers_limit)),
 ];
 
 fn allocator_refusal(at: Passage<'_>, facts: &mut Facts) {
@@ -64,8 +64,7 @@ fn rematerialization(at: Passage<'_>, facts: &mut Facts) {
     }
 }
 
-fn arguments_over_pool(at: Passage<'_>, facts: &mut Facts) {
-    facts.add_size(Quantity::ArgumentsOverPool, at.preceding(48).bytes_after("arguments"));
+fn compilers_limit(at: Passage<'_>, facts: &mut Facts) {
     // The allocator's own figure is the surer, and the two can differ.
     if !facts.measures.iter().any(|measure| measure.quantity == Quantity::PoolLimit) {
         facts.add_size(Quantity::PoolLimit, at.following(32).bytes());

@@ -1,0 +1,52 @@
+//! Each stage of the pipeline alone, for the benchmarks and the fuzzer. It is no part of the library's API.
+
+use std::io;
+
+use clap::ValueEnum;
+
+use crate::clean::Document;
+use crate::facts::Facts;
+use crate::render::{Format, Setup};
+use crate::report::Report;
+use crate::scan::{Kept, Scanner};
+use crate::{Analyser, Options, input, parse};
+
+pub struct Cleaned(Document);
+
+/// Undoes compression and encoding, and counts the bytes.
+pub fn decode(raw: &[u8]) -> io::Result<u64> {
+    match input::open(Box::new(raw))? {
+        input::Content::Text(mut text) => io::copy(&mut text, &mut io::sink()),
+        _ => Ok(0),
+    }
+}
+
+/// Counts the bytes that are kept.
+pub fn scan(log: &[u8]) -> io::Result<u64> {
+    let mut scanner = Scanner::new(&parse::STEMS);
+    scanner.read(log)?;
+    Ok(scanner.finish().kept_bytes())
+}
+
+pub fn clean(log: Vec<u8>) -> Cleaned {
+    Cleaned(crate::clean::clean(0, Kept::whole(log).windows))
+}
+
+/// Counts the events.
+pub fn parse(cleaned: &Cleaned) -> usize {
+    let mut facts = Facts::default();
+    parse::log(&cleaned.0, &Options::default().catalog.markers(), &mut facts);
+    facts.events.len()
+}
+
+/// An analyser that has only incidents, rules and advice left to do.
+pub fn parsed(log: Vec<u8>) -> Analyser {
+    let mut analyser = Analyser::new(Options::default());
+    analyser.add_log("log", Kept::whole(log));
+    analyser
+}
+
+/// The report in every format.
+pub fn render(report: &Report) -> Vec<String> {
+    Format::value_variants().iter().map(|format| crate::render::render(*format, report, Setup::PLAIN)).collect()
+}
