@@ -26,6 +26,9 @@ pub enum Quantity {
     HostTotal,
     HostLimit,
     HostUsed,
+    HostFreeAtStart,
+    /// What a replay buffer will take once it is full, where its framework warns that this is too much.
+    BufferNeed,
     /// A count of the model's parameters.
     Parameters,
     Weights,

@@ -64,6 +64,12 @@ impl<'a> Series<'a> {
         (peak.value >= usual.value.abs() * ratio && peak.value > first.value.abs() * 2.0).then_some((usual, peak))
     }
 
+    /// Whether the later half of the series has stopped rising.
+    pub fn is_level(&self) -> bool {
+        let ends = self.points.get(self.points.len() / 2).zip(self.points.last());
+        ends.is_some_and(|(middle, last)| last.value < middle.value * MIN_GROWTH_RATIO)
+    }
+
     /// The first and last readings, if the series rises throughout. A warm-up rises and then levels off.
     pub fn growth(&self) -> Option<(&'a Reading, &'a Reading)> {
         let points = self.sound_points();

@@ -3,19 +3,26 @@
 use super::dialect::{Action, Dialect, on};
 use super::passage::Pattern;
 use super::{Passage, figure};
-use crate::facts::{Figures, Located, Producer, Shape, Shortage, Space, Trouble};
+use crate::facts::{Facts, Figures, Located, Producer, Quantity, Shape, Shortage, Space, Trouble};
 
 pub const DIALECTS: &[Dialect] = &[
     on(&["Unable to allocate "], Action::Shortage(numpy)),
     on(&["MemoryError"], Action::Shortage(python)),
     on(&["std::bad_alloc"], Action::Shortage(bad_alloc)),
-    on(&["Cannot allocate memory"], Action::Shortage(no_memory_errno)),
+    on(&["Cannot allocate memory", "OSError: [Errno 12]"], Action::Shortage(no_memory_errno)),
     on(
-        &["paging file is too small", "Memory allocation still failed", "cannot allocate memory for thread-local data"],
+        // Windows translates its messages, and keeps their numbers.
+        &[
+            "paging file is too small",
+            "[WinError 1455]",
+            "Memory allocation still failed",
+            "cannot allocate memory for thread-local data",
+        ],
         Action::Shortage(|_| Some(Shortage::host(Producer::Unknown))),
     ),
     on(&["memory allocation of", "Insufficient memory) Failed to allocate"], Action::Shortage(native_request)),
     on(&["max memory usage for replay buffer is"], Action::Shortage(rllib_estimate)),
+    on(&["store the complete replay buffer"], Action::Read(buffer_warning)),
     on(&["is killed by signal:"], Action::Shortage(loader_worker)),
     on(&["DataLoader worker (pid(s)"], Action::Shortage(|_| host(Trouble::WorkerLost))),
     on(
@@ -100,6 +107,13 @@ fn rllib_estimate(at: Passage<'_>) -> Option<Shortage> {
     let message = at.following(160);
     let figures = Figures { total: message.figure_after("system memory is"), ..Figures::default() };
     at.line_before().has("Error").then(|| Shortage::host(Producer::Ray).with(figures).asking(message.size()))
+}
+
+/// Stable-Baselines3 warns and goes on: RAM is taken only as the buffer fills, which can be hours later.
+fn buffer_warning(at: Passage<'_>, facts: &mut Facts) {
+    let message = at.following(40);
+    facts.add_size(Quantity::BufferNeed, message.size());
+    facts.add_size(Quantity::HostFreeAtStart, message.size_after(">"));
 }
 
 fn loader_worker(at: Passage<'_>) -> Option<Shortage> {

@@ -19,6 +19,13 @@ pub const DIALECTS: &[Dialect] = &[
     on(&["memory limit at some point"], Action::Advisory(|_| killed())),
     on(&["exceeded memory limit (", "exceeded virtual memory limit ("], Action::Shortage(slurm_poll)),
     on(&["OUT_OF_ME+", " OUT_OF_MEMORY"], Action::Shortage(|_| killed())),
+    // The summaries of Slurm's `seff` and of LSF.
+    on(&["Memory Utilized:", "Max Memory :"], Action::Size(Quantity::HostUsed)),
+    on(&["Total Requested Memory :"], Action::Size(Quantity::HostLimit)),
+    on(
+        &["Memory Efficiency:"],
+        Action::Read(|at, facts| facts.add_size(Quantity::HostLimit, at.line_after().size_after("% of"))),
+    ),
     on(&["PBS: job killed: "], Action::Shortage(pbs)),
     on(
         &["TERM_MEMLIMIT", "after using all available RAM", "allocate more memory than is available"],

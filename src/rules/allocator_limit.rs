@@ -160,11 +160,16 @@ fn outside_pool<'a>(incident: &Incident<'a>, shortage: &Shortage) -> Option<Verd
         .zip(shortage.figures.reserved())
         .and_then(|(own, reserved)| (own.bytes - reserved).share_of(incident.capacity()?));
     let has_lodger = shortage.producer == Producer::PyTorch && lodger.is_some_and(|share| share >= LODGER_SHARE);
+    let is_pool_full = shortage
+        .figures
+        .reserved()
+        .zip(incident.capacity())
+        .is_some_and(|(reserved, all)| reserved >= all.times(LODGER_SHARE));
     let weight = match shortage.producer {
         Producer::Driver if preallocates && shortage.trouble != Trouble::Workspace => Weight::Strong,
         _ if has_lodger && preallocates => Weight::Strong,
         _ if has_lodger && !has_simulator(incident) => Weight::Likely,
-        Producer::Driver if is_start && incident.progress.is_some() => Weight::Strong,
+        Producer::Driver if is_start && (incident.progress.is_some() || is_pool_full) => Weight::Strong,
         Producer::Driver if is_start => Weight::Likely,
         Producer::Driver if matches!(shortage.trouble, Trouble::LibraryFault { .. }) => Weight::Possible,
         _ => return None,

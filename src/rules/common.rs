@@ -219,6 +219,12 @@ pub fn is_under_way(incident: &Incident<'_>) -> bool {
     incident.step().is_some_and(|step| step.value >= SETTLED_IN) && !is_resuming(incident)
 }
 
+/// Whether the job has been through several epochs, trials or folds. Each trial counts its epochs from the start.
+pub fn has_done_rounds(incident: &Incident<'_>) -> bool {
+    const SEVERAL: u64 = 3;
+    incident.earlier_progress().chain(incident.progress).any(|mark| mark.epoch >= Some(SEVERAL))
+}
+
 /// Whether the frames are those of array code with no network in it, such as a simulation, which has no batch.
 pub fn is_plain_array_code(incident: &Incident<'_>) -> bool {
     let is_array_library =

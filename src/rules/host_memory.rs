@@ -2,7 +2,7 @@ use super::Rule;
 use super::common::{capacity_name, count, is_dominant, more_ram, request_phrase, span_of};
 use super::verdict::{Aim, Verdict, Weight};
 use crate::catalog::Lever;
-use crate::facts::{Activity, Producer, Trouble};
+use crate::facts::{Activity, Producer, Quantity, Trouble};
 use crate::incident::Incident;
 use crate::report::{Cause, Effect};
 
@@ -44,7 +44,8 @@ fn weigh<'a>(incident: &Incident<'a>) -> Option<Verdict<'a>> {
     };
     // A kill says that RAM ran out. Frames that say what for are the better diagnosis.
     let has_owner =
-        [Activity::Buffer, Activity::ModelLoad].into_iter().any(|activity| incident.failed_in(activity).is_some());
+        [Activity::Buffer, Activity::ModelLoad].into_iter().any(|activity| incident.failed_in(activity).is_some())
+            || incident.measure(Quantity::BufferNeed).is_some();
     let is_spawned = incident.frames.iter().any(|frame| frame.function == "spawn_main");
     let quarter = |lever| count(incident, lever).map(|_| Aim::Scale(0.25, "the log does not show what holds the RAM"));
     Some(

@@ -33,7 +33,7 @@ fn weigh<'a>(incident: &Incident<'a>) -> Option<Verdict<'a>> {
     let squared_setting = length
         .filter(|length| attention.is_some() && factors_into(incident, length.value.saturating_mul(length.value)));
     let squared_axis = squared_axis(incident).filter(|_| is_notable || !incident.buffers.is_empty());
-    let time_axis = time_axis(incident);
+    let time_axis = time_axis(incident).or_else(|| long_inner_axis(incident));
     let is_passing =
         [Activity::Forward, Activity::Backward].into_iter().any(|activity| incident.failed_in(activity).is_some());
     let is_inference = incident.doing(Activity::Inference).is_some() || incident.doing(Activity::Generation).is_some();
@@ -68,7 +68,7 @@ fn weigh<'a>(incident: &Incident<'a>) -> Option<Verdict<'a>> {
             squared_axis.map(|axis| axis.span),
             format!("{} occurs twice, so memory grows with its square", axis.map_or(0, |axis| axis.value)),
         )
-        .clue(time_axis.map(|axis| axis.span), "one copy for each time step")
+        .clue(time_axis.map(|axis| axis.span), "one copy for each step along the sample")
         .clue(
             attention.or(upsampling).map(|doing| doing.span),
             if attention.is_some() { "attention" } else { "the image is upsampled here" },
@@ -110,6 +110,14 @@ fn time_axis(incident: &Incident<'_>) -> Option<Located<u64>> {
             && ["rnn", "lstm", "gru"].iter().any(|cell| name.value.to_ascii_lowercase().contains(cell))
     });
     Some(Located::new(largest.shape.as_ref()?.axes().next()?, largest.span)).filter(|_| is_recurrent)
+}
+
+/// In `[batch, length, features]`, a length that dwarfs a small batch. A last axis as long is a vocabulary.
+fn long_inner_axis(incident: &Incident<'_>) -> Option<Located<u64>> {
+    const FEW: u64 = 4;
+    let shape = incident.shape().filter(|_| !incident.is_on_host() && is_array_over(incident, NOTABLE_SHARE))?;
+    let [batch, length, _] = shape.value.dims[..] else { return None };
+    ((2..=FEW).contains(&batch) && length >= 32 * LONG_AXIS).then(|| Located::new(length, shape.span))
 }
 
 fn remedies<'a>(

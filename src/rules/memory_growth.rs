@@ -1,5 +1,5 @@
 use super::Rule;
-use super::common::{count, is_dominant, request_phrase};
+use super::common::{count, has_done_rounds, is_dominant, request_phrase};
 use super::verdict::{Aim, Verdict, Weight};
 use crate::catalog::Lever;
 use crate::facts::{Activity, Bytes, Metric, Producer, Quantity, Span, Trouble, grouped};
@@ -17,7 +17,6 @@ pub const RULE: Rule = Rule {
 /// A batch that does not fit fails long before this.
 const MANY_STEPS: u64 = 1000;
 const SOME_STEPS: u64 = 100;
-const SEVERAL_EPOCHS: u64 = 3;
 /// No model has this many arrays of one size.
 const MANY_CHUNKS: u64 = 2000;
 /// A program this much smaller than the pool cannot have filled it.
@@ -35,11 +34,10 @@ fn weigh<'a>(incident: &Incident<'a>) -> Option<Verdict<'a>> {
     let has_steps = incident.job.facts.progress.len() >= 3;
     let rising =
         incident.series_of(Metric::Memory).find_map(|series| Some((series, series.growth().filter(|_| has_steps)?)));
-    let is_flat = rising.is_none() && incident.series_of(Metric::Memory).any(|series| series.points.len() >= 3);
-    let (step, epoch) = incident.progress.map_or((0, 0), |mark| (mark.step.unwrap_or(0), mark.epoch.unwrap_or(0)));
-    // A search's trials and a cross-validation's folds each count their epochs from the start.
-    let rounds = incident.earlier_progress().filter_map(|mark| mark.epoch).max().unwrap_or(epoch);
-    let is_late = step >= MANY_STEPS || rounds >= SEVERAL_EPOCHS;
+    let is_flat = rising.is_none()
+        && incident.series_of(Metric::Memory).any(|series| series.points.len() >= 3 && series.is_level());
+    let step = incident.step().map_or(0, |step| step.value);
+    let is_late = step >= MANY_STEPS || has_done_rounds(incident);
     let leftovers = leftovers(incident);
     let is_new_phase = [Activity::Evaluation, Activity::CheckpointSave, Activity::Buffer]
         .into_iter()

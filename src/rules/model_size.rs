@@ -1,5 +1,7 @@
 use super::Rule;
-use super::common::{SMALLER_WEIGHTS, is_dominant, is_eager, is_resuming, more_ram, request_phrase, weight_of_frames};
+use super::common::{
+    SMALLER_WEIGHTS, has_done_rounds, is_dominant, is_eager, is_resuming, more_ram, request_phrase, weight_of_frames,
+};
 use super::verdict::{Aim, Fit, Growth, Verdict, Weight};
 use crate::catalog::{Lever, Trait};
 use crate::facts::{Activity, Bytes, Located, Producer, Program, Quantity, Trouble};
@@ -41,6 +43,8 @@ fn weigh<'a>(incident: &Incident<'a>) -> Option<Verdict<'a>> {
         (Trouble::ShareTooSmall, _) => Weight::Possible,
         (_, Some(_)) if is_kill => Weight::Strong,
         _ if incident.refusal().is_none() || incident.doing(Activity::Buffer).is_some() => return None,
+        // A search builds a model for each trial, and the earlier ones fitted.
+        (_, Some(_)) if has_done_rounds(incident) && !is_dominant(incident) => Weight::Likely,
         (_, Some(loading)) if incident.is_on_host() || incident.doing(Activity::CheckpointLoad).is_some() => {
             weight_of_frames(incident, loading.is_announced).min(Weight::Strong)
         }

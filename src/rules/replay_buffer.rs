@@ -2,7 +2,7 @@ use super::Rule;
 use super::common::{PARTS_OTHERWISE, capacity_name, count, is_dominant, request_phrase, span_of};
 use super::verdict::{Aim, Fit, Growth, Verdict, Weight};
 use crate::catalog::{Lever, Trait};
-use crate::facts::{Activity, Bytes, Trouble, grouped};
+use crate::facts::{Activity, Bytes, Quantity, Trouble, grouped};
 use crate::incident::Incident;
 use crate::report::Cause;
 
@@ -30,6 +30,7 @@ fn weigh<'a>(incident: &Incident<'a>) -> Option<Verdict<'a>> {
     let frame = incident.failed_in(Activity::Buffer);
     let capacity = configured_rows(incident);
     let row_bytes = capacity.and_then(|rows| row_bytes(incident.requested()?, rows));
+    let foretold = incident.measure(Quantity::BufferNeed).filter(|_| incident.is_on_host());
     let weight = match frame {
         Some(frame) if frame.is_announced => Weight::Strong,
         Some(_)
@@ -41,6 +42,7 @@ fn weigh<'a>(incident: &Incident<'a>) -> Option<Verdict<'a>> {
         Some(_) if incident.doing(Activity::Forward).is_some() && !incident.buffers.is_empty() => Weight::Strong,
         Some(_) => Weight::Settled,
         None if row_bytes.is_some() => Weight::Settled,
+        None if foretold.is_some() => Weight::Strong,
         None if is_made_from_nothing(incident) && incident.job.has_trait(Trait::Reinforcement) => Weight::Likely,
         None if is_kill && count(incident, Lever::BufferSize).is_some() => Weight::Likely,
         None if incident.is_on_host() && incident.job.has_trait(Trait::Reinforcement) => Weight::Plausible,
@@ -61,6 +63,7 @@ fn weigh<'a>(incident: &Incident<'a>) -> Option<Verdict<'a>> {
     let layout = rows.zip(array).map(|(rows, array)| format!("{} rows × {} B", grouped(rows), grouped(array.0 / rows)));
     let place = shape.map(|shape| shape.span).or(span_of(shortage.figures.requested));
     let verdict = Verdict::new(weight, summary)
+        .clue(foretold.map(|need| need.span), "more than was free at the start")
         .clue(frame.map(|frame| frame.span), "the buffer's code")
         .clue(place.filter(|_| layout.is_some()), layout.unwrap_or_default());
     Some(remedies(incident, verdict, array, rows))
@@ -81,6 +84,15 @@ fn row_bytes(request: Bytes, rows: u64) -> Option<u64> {
     const LEAST_ROW: u64 = 16;
     let row = request.0 / rows;
     (rows >= LEAST_TELLING_ROWS && row >= LEAST_ROW && request.0 % rows < MAX_EXTRA.min(rows / 100)).then_some(row)
+}
+
+/// For a job that died as its buffer filled, from the warning that foretold it.
+fn rows_in_free_ram(incident: &Incident<'_>) -> Option<Aim> {
+    let size = |quantity| incident.measure(quantity).map(|measure| Bytes(measure.value));
+    let (need, free) = (size(Quantity::BufferNeed)?, size(Quantity::HostFreeAtStart)?);
+    let rows = configured_rows(incident).filter(|_| incident.is_on_host() && incident.requested().is_none())?;
+    let arithmetic = format!("{} × ({free} free / 2) / {need}", grouped(rows));
+    Some(Aim::AtMost((rows as f64 * free.share_of(need)? / 2.0) as u64, arithmetic))
 }
 
 fn remedies<'a>(incident: &Incident<'a>, verdict: Verdict<'a>, array: Option<Bytes>, rows: Option<u64>) -> Verdict<'a> {
@@ -110,7 +122,7 @@ fn remedies<'a>(incident: &Incident<'a>, verdict: Verdict<'a>, array: Option<Byt
     let rows = product.filter(|product| Some(*product) == configured_rows(incident)).or(rows);
     let is_beyond_card = incident.request_share().is_some_and(|share| share > 1.0 / 0.75);
     verdict
-        .aim(Lever::BufferSize, aim(rows))
+        .aim(Lever::BufferSize, rows_in_free_ram(incident).unwrap_or_else(|| aim(rows)))
         .switch(&[Lever::BufferLayout])
         .useless(&[Lever::BatchSize, Lever::Environments])
         .when(is_beyond_card && !incident.is_on_host(), |verdict| verdict.useless(&[Lever::MemoryFraction]))

@@ -1,5 +1,6 @@
 //! The job's streams and Ctrl-C, with the standard library alone: plain pipes, and no signals to forward.
 
+use std::collections::VecDeque;
 use std::io::{self, Read, Write};
 use std::process::{Child, Command};
 use std::sync::Arc;
@@ -7,13 +8,13 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::mpsc::{Receiver, RecvTimeoutError, sync_channel};
 use std::time::Duration;
 
-/// No more than the relay's own buffer.
 const CHUNK: usize = 64 << 10;
 
 /// One of the job's output streams, and ours that it is passed on to.
 pub struct Channel {
     pub name: &'static str,
     from: Receiver<Vec<u8>>,
+    current: VecDeque<u8>,
     to: Box<dyn Write + Send>,
 }
 
@@ -37,7 +38,7 @@ impl Channel {
                 && sender.send(buffer[..length].to_vec()).is_ok()
             {}
         })?;
-        Ok((Self { name, from, to }, writer))
+        Ok((Self { name, from, current: VecDeque::new(), to }, writer))
     }
 
     pub fn terminal(&self) -> Option<Terminal> {
@@ -46,16 +47,19 @@ impl Channel {
 
     /// `None` if nothing came in time.
     pub fn read_within(&mut self, buffer: &mut [u8], time: Duration) -> io::Result<Option<usize>> {
-        match self.from.recv_timeout(time) {
-            Ok(chunk) => chunk.as_slice().read(buffer).map(Some),
-            Err(RecvTimeoutError::Timeout) => Ok(None),
-            Err(RecvTimeoutError::Disconnected) => Ok(Some(0)),
+        if self.current.is_empty() {
+            match self.from.recv_timeout(time) {
+                Ok(chunk) => self.current = chunk.into(),
+                Err(RecvTimeoutError::Timeout) => return Ok(None),
+                Err(RecvTimeoutError::Disconnected) => {}
+            }
         }
+        self.current.read(buffer).map(Some)
     }
 
-    /// At most: one chunk with the thread, and one in the pipe.
+    /// At most: one chunk here, one with the thread, and one in the pipe.
     pub fn unread(&self) -> u64 {
-        2 * CHUNK as u64
+        3 * CHUNK as u64
     }
 }
 

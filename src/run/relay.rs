@@ -1,6 +1,6 @@
 //! Passes one of the job's streams on unchanged, and scans it on the way.
 
-use std::io::{self, Write};
+use std::io::{self, Read, Write};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
@@ -9,7 +9,6 @@ use super::system::Channel;
 use crate::parse::STEMS;
 use crate::scan::{Kept, Scanner};
 
-const CHUNK: usize = 256 << 10;
 const POLL: Duration = Duration::from_millis(100);
 /// Orphaned workers can hold the stream open for ever. They get this long after the job itself has ended.
 const LINGER: Duration = Duration::from_secs(1);
@@ -20,40 +19,59 @@ pub struct Relayed {
     pub ends_mid_line: bool,
 }
 
-pub fn pass_on(mut channel: Channel, has_exited: &AtomicBool) -> Relayed {
-    let mut ends_mid_line = false;
-    let mut scanner = Some(Scanner::new(&STEMS));
-    let mut buffer = vec![0; CHUNK];
-    // Once the job has ended: the deadline, and how much it left unread, which is owed however slow our reader is.
-    let mut ending: Option<(Instant, u64)> = None;
-    loop {
-        if ending.is_none() && has_exited.load(Ordering::Relaxed) {
-            ending = Some((Instant::now() + LINGER, channel.unread()));
-        }
-        let length = match channel.read_within(&mut buffer, POLL) {
-            Ok(Some(0)) => break,
-            Ok(Some(length)) => length,
-            Ok(None) if ending.is_some() => break,
-            Ok(None) => continue,
-            Err(error) if error.kind() == io::ErrorKind::Interrupted => continue,
-            // A pseudo-terminal ends with an error, and not with 0 bytes.
-            Err(_) => break,
-        };
-        let written = channel.write_all(&buffer[..length]);
-        ends_mid_line = buffer[length - 1] != b'\n';
-        // If scanning fails, only the diagnosis is lost.
-        scanner = scanner
-            .and_then(|mut own| catch_unwind(AssertUnwindSafe(|| own.feed(&buffer[..length]))).ok().map(|()| own));
-        // Closing our end gives the job the closed pipe that it would have met alone. A full disk only loses output.
-        if written.is_err_and(|error| error.kind() == io::ErrorKind::BrokenPipe) {
-            break;
-        }
-        if let Some((deadline, owed)) = &mut ending {
-            *owed = owed.saturating_sub(length as u64);
-            if *owed == 0 && Instant::now() > *deadline {
-                break;
+pub fn pass_on(channel: Channel, has_exited: &AtomicBool) -> Relayed {
+    let name = channel.name;
+    let mut relay = Relay { channel, has_exited, ending: None, is_done: false, ends_mid_line: false };
+    let scan = || {
+        let mut scanner = Scanner::new(&STEMS);
+        let _ = scanner.read(&mut relay);
+        scanner.finish()
+    };
+    // If scanning fails, only the diagnosis is lost.
+    let kept = catch_unwind(AssertUnwindSafe(scan)).unwrap_or_default();
+    let _ = io::copy(&mut relay, &mut io::sink());
+    Relayed { name, kept, ends_mid_line: relay.ends_mid_line }
+}
+
+/// The job's stream, as a reader that passes on whatever is read from it.
+struct Relay<'a> {
+    channel: Channel,
+    has_exited: &'a AtomicBool,
+    /// Once the job has ended: the deadline, and how much it left unread, which is owed however slow our reader is.
+    ending: Option<(Instant, u64)>,
+    is_done: bool,
+    ends_mid_line: bool,
+}
+
+impl Read for Relay<'_> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        while !self.is_done {
+            if self.ending.is_none() && self.has_exited.load(Ordering::Relaxed) {
+                self.ending = Some((Instant::now() + LINGER, self.channel.unread()));
+            }
+            match self.channel.read_within(buffer, POLL) {
+                Ok(Some(length @ 1..)) => {
+                    self.write(&buffer[..length]);
+                    return Ok(length);
+                }
+                Ok(None) => self.is_done = self.ending.is_some(),
+                Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
+                // A pseudo-terminal ends with an error, and not with 0 bytes.
+                Ok(Some(0)) | Err(_) => self.is_done = true,
             }
         }
+        Ok(0)
     }
-    Relayed { name: channel.name, kept: scanner.map(Scanner::finish).unwrap_or_default(), ends_mid_line }
+}
+
+impl Relay<'_> {
+    fn write(&mut self, bytes: &[u8]) {
+        self.ends_mid_line = !bytes.ends_with(b"\n");
+        // Closing our end gives the job the closed pipe that it would have met alone. A full disk only loses output.
+        self.is_done = self.channel.write_all(bytes).is_err_and(|error| error.kind() == io::ErrorKind::BrokenPipe);
+        if let Some((deadline, owed)) = &mut self.ending {
+            *owed = owed.saturating_sub(bytes.len() as u64);
+            self.is_done |= *owed == 0 && Instant::now() > *deadline;
+        }
+    }
 }

@@ -5,15 +5,19 @@
 //! whole, so no literal of that length can be missed, and eight bytes seldom match by chance.
 
 use fnv::FnvHashMap;
+use itertools::Itertools;
 
 const GRAM: usize = 8;
 const STRIDE: usize = 4;
-pub const LEAST_LENGTH: usize = GRAM + STRIDE - 1;
-/// About 1% of the table is marked. A byte for each entry proved twice as fast as a bit.
+const LEAST_LENGTH: usize = GRAM + STRIDE - 1;
+/// No UTF-8 holds this byte.
+const VACANT: u8 = 0xfe;
+const STRETCH: usize = 16 * STRIDE;
 const HASH_BITS: u32 = 16;
 
 pub struct GramSearcher {
-    marks: Box<[u8; 1 << HASH_BITS]>,
+    /// At each gram's hash, its first byte. A mere mark would let one gram in sixty through to `holders`.
+    tags: Box<[u8; 1 << HASH_BITS]>,
     /// For each gram: the literals that hold it, by index, and where.
     holders: FnvHashMap<u64, Vec<(usize, usize)>>,
     literals: Vec<&'static [u8]>,
@@ -28,41 +32,58 @@ fn gram_at(bytes: &[u8], offset: usize) -> Option<u64> {
 }
 
 impl GramSearcher {
-    /// Each literal must have at least [`LEAST_LENGTH`] bytes.
-    pub fn new(literals: Vec<&'static [u8]>) -> Self {
-        let mut searcher = Self { marks: Box::new([0; _]), holders: FnvHashMap::default(), literals };
-        for (index, literal) in searcher.literals.iter().enumerate() {
-            // Messages open with common words and end with rare ones.
-            let first = literal.len().saturating_sub(LEAST_LENGTH);
-            for (offset, gram) in (first..first + STRIDE).filter_map(|offset| Some((offset, gram_at(literal, offset)?)))
-            {
-                searcher.marks[hash(gram)] = 1;
-                searcher.holders.entry(gram).or_default().push((index, offset));
-            }
+    pub fn new() -> Self {
+        Self { tags: Box::new([VACANT; _]), holders: FnvHashMap::default(), literals: Vec::new() }
+    }
+
+    pub fn count(&self) -> usize {
+        self.literals.len()
+    }
+
+    /// Gives the literal the next index, unless it is too short or other literals hold the slots that it needs.
+    pub fn add(&mut self, literal: &'static [u8]) -> bool {
+        let grams =
+            |first: usize| (first..first + STRIDE).filter_map(|offset| Some((offset, gram_at(literal, offset)?)));
+        let has_room = |first: &usize| {
+            grams(*first).all(|(_, gram)| [VACANT, gram as u8].contains(&self.tags[hash(gram)]))
+                && grams(*first).array_combinations().all(|[(_, a), (_, b)]| a == b || hash(a) != hash(b))
+        };
+        // Messages open with common words and end with rare ones.
+        let Some(first) = (0..literal.len().saturating_sub(LEAST_LENGTH - 1)).rfind(has_room) else { return false };
+        for (offset, gram) in grams(first) {
+            self.tags[hash(gram)] = gram as u8;
+            self.holders.entry(gram).or_default().push((self.literals.len(), offset));
         }
-        searcher
+        self.literals.push(literal);
+        true
     }
 
     /// Calls `visit` with the index, start and end of each match.
     pub fn for_each_match(&self, bytes: &[u8], mut visit: impl FnMut(usize, usize, usize)) {
-        const STRETCH: usize = 8 * STRIDE;
-        let is_marked = |gram: u64| self.marks[hash(gram)];
         let mut start = 0;
         while start < bytes.len() {
-            // One branch for eight lookups, which the processor can then overlap.
-            let is_clear = bytes[start..].first_chunk::<{ STRETCH + STRIDE }>().is_some_and(|stretch| {
-                (0..STRETCH).step_by(STRIDE).fold(0, |any, offset| any | gram_at(stretch, offset).map_or(0, is_marked))
-                    == 0
-            });
-            if !is_clear {
-                for offset in (start..start + STRETCH).step_by(STRIDE) {
-                    if let Some(gram) = gram_at(bytes, offset).filter(|gram| is_marked(*gram) != 0) {
-                        self.verify(bytes, offset, gram, &mut visit);
-                    }
+            start += self.clear_length(&bytes[start..]);
+            for offset in (start..start + STRETCH).step_by(STRIDE) {
+                if let Some(gram) = gram_at(bytes, offset).filter(|gram| self.tags[hash(*gram)] == *gram as u8) {
+                    self.verify(bytes, offset, gram, &mut visit);
                 }
             }
             start += STRETCH;
         }
+    }
+
+    /// The length of the whole stretches at the start that hold no tagged gram. Inlined, it runs short of registers.
+    #[inline(never)]
+    fn clear_length(&self, bytes: &[u8]) -> usize {
+        let mut rest = bytes;
+        while let Some(stretch) = rest.first_chunk::<{ STRETCH + STRIDE }>()
+            && !(0..STRETCH / STRIDE)
+                .map(|index| index * STRIDE)
+                .any(|at| gram_at(stretch, at).is_some_and(|gram| self.tags[hash(gram)] == stretch[at]))
+        {
+            rest = &rest[STRETCH..];
+        }
+        bytes.len() - rest.len()
     }
 
     fn verify(&self, bytes: &[u8], at: usize, gram: u64, visit: &mut impl FnMut(usize, usize, usize)) {
@@ -82,9 +103,10 @@ mod tests {
     #[test]
     fn a_literal_is_found_once_at_every_offset_up_to_the_very_end() {
         let literals: [&[u8]; 2] = [b"eleven byte", b"a literal that is much longer"];
-        let searcher = GramSearcher::new(literals.into());
+        let mut searcher = GramSearcher::new();
+        assert!(literals.iter().all(|literal| searcher.add(literal)) && !searcher.add(b"ten bytes!"));
         for (index, literal) in literals.iter().enumerate() {
-            for (before, after) in itertools::iproduct!(0..70, 0..5) {
+            for (before, after) in itertools::iproduct!(0..140, 0..5) {
                 let text = [&vec![b'.'; before], *literal, &vec![b'.'; after]].concat();
                 let mut found = Vec::new();
                 searcher.for_each_match(&text, |index, start, end| found.push((index, start, end)));

@@ -105,7 +105,8 @@ impl Keeper {
         }
     }
 
-    pub fn push(&mut self, searched: Searched) {
+    /// Gives back the bytes of an older block that is no longer wanted, so that they need not be allocated again.
+    pub fn push(&mut self, searched: Searched) -> Option<Vec<u8>> {
         let block = Arc::new(Block { index: self.next_index, first_line: self.next_line, bytes: searched.bytes });
         self.next_index += 1;
         self.next_line += searched.newlines;
@@ -122,10 +123,9 @@ impl Keeper {
             self.pinned.push(block.clone());
         }
         self.sample(&block);
-        if self.tail.len() == TAIL_BLOCKS {
-            self.tail.pop_front();
-        }
         self.tail.push_back(block);
+        let oldest = (self.tail.len() > TAIL_BLOCKS).then(|| self.tail.pop_front())??;
+        Arc::into_inner(oldest).map(|block| block.bytes)
     }
 
     fn record(&mut self, hit: &Hit, block: &Arc<Block>) {

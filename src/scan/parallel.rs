@@ -22,26 +22,35 @@ struct Sink<'a> {
     next_batch: u64,
     /// Batches that were searched before an earlier one.
     early: Vec<(u64, Vec<Searched>)>,
+    /// Blocks to read into again.
+    spare: Vec<Vec<u8>>,
 }
 
 pub fn read(stream: impl Read + Send, stems: &Stems, keeper: &mut Keeper) -> io::Result<()> {
     let source = Mutex::new(Source { stream, next_batch: 0, outcome: None });
-    let sink = Mutex::new(Sink { keeper, next_batch: 0, early: Vec::new() });
-    let work = || {
+    let sink = Mutex::new(Sink { keeper, next_batch: 0, early: Vec::new(), spare: Vec::new() });
+    // A worker that panics poisons its lock, so that the other does not wait for its batch for ever.
+    let lives = [Mutex::new(()), Mutex::new(())];
+    let work = |worker: usize| {
+        let _life = lock(&lives[worker]);
+        let mut blocks = Vec::new();
         loop {
-            let mut blocks = (0..BLOCKS_PER_BATCH).map(|_| vec![0; BLOCK]).collect();
+            blocks.resize_with(BLOCKS_PER_BATCH, || vec![0; BLOCK]);
             let Some(batch) = lock(&source).fill(&mut blocks) else { return };
-            let searched = blocks.into_iter().map(|block| stems.search(block)).collect();
+            let searched = blocks.drain(..).map(|block| stems.search(block)).collect();
             while !lock(&sink).has_room_for(batch) {
+                if lives.iter().any(Mutex::is_poisoned) {
+                    return;
+                }
                 std::thread::yield_now();
             }
-            lock(&sink).accept(batch, searched);
+            lock(&sink).accept(batch, searched, &mut blocks);
         }
     };
     std::thread::scope(|scope| {
         // Where no thread can be had, as under a tight process limit, this one does it all.
-        let _helper = std::thread::Builder::new().spawn_scoped(scope, work);
-        work();
+        let _helper = std::thread::Builder::new().spawn_scoped(scope, || work(1));
+        work(0);
     });
     lock(&source).outcome.take().unwrap_or(Ok(()))
 }
@@ -78,11 +87,13 @@ impl Sink<'_> {
         batch < self.next_batch + MAX_LEAD
     }
 
-    fn accept(&mut self, batch: u64, blocks: Vec<Searched>) {
+    fn accept(&mut self, batch: u64, blocks: Vec<Searched>, empty: &mut Vec<Vec<u8>>) {
         self.early.push((batch, blocks));
         while let Some(position) = self.early.iter().position(|(batch, _)| *batch == self.next_batch) {
-            self.early.swap_remove(position).1.into_iter().for_each(|block| self.keeper.push(block));
+            self.spare
+                .extend(self.early.swap_remove(position).1.into_iter().filter_map(|block| self.keeper.push(block)));
             self.next_batch += 1;
         }
+        empty.extend(self.spare.drain(self.spare.len().saturating_sub(BLOCKS_PER_BATCH)..));
     }
 }

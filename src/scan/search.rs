@@ -7,7 +7,7 @@ use aho_corasick::{AhoCorasick, packed};
 use fnv::FnvHasher;
 use itertools::Itertools;
 
-use super::grams::{GramSearcher, LEAST_LENGTH};
+use super::grams::GramSearcher;
 
 /// How many bytes after a stem tell one message from another. No stem is longer.
 const CONTEXT: usize = 32;
@@ -22,7 +22,6 @@ pub struct Stems {
 /// The long stems are numbered first.
 struct Searchers {
     long: GramSearcher,
-    long_count: usize,
     short: Option<ShortSearcher>,
     count: usize,
 }
@@ -90,7 +89,7 @@ impl Stems {
         let searchers = self.searchers();
         searchers.long.for_each_match(bytes, &mut visit);
         let visit = |found: aho_corasick::Match| {
-            visit(searchers.long_count + found.pattern().as_usize(), found.start(), found.end())
+            visit(searchers.long.count() + found.pattern().as_usize(), found.start(), found.end())
         };
         match &searchers.short {
             Some(ShortSearcher::Vectorised(searcher)) => searcher.find_iter(bytes).for_each(visit),
@@ -103,12 +102,13 @@ impl Stems {
         self.searchers.get_or_init(|| {
             let stems =
                 (self.literals)().into_iter().map(|literal| &literal.as_bytes()[..literal.len().min(CONTEXT)]).unique();
-            let (long, short): (Vec<_>, Vec<_>) = stems.partition(|stem| stem.len() >= LEAST_LENGTH);
+            // The shorter a stem is, the fewer places it has to choose from, so it chooses first.
+            let mut long = GramSearcher::new();
+            let short: Vec<_> = stems.sorted_by_key(|stem| stem.len()).filter(|stem| !long.add(stem)).collect();
             let vectorised = packed::Config::new().builder().extend(&short).build().map(ShortSearcher::Vectorised);
             Searchers {
-                long_count: long.len(),
-                count: long.len() + short.len(),
-                long: GramSearcher::new(long),
+                count: long.count() + short.len(),
+                long,
                 short: vectorised.or_else(|| AhoCorasick::new(&short).ok().map(ShortSearcher::Automaton)),
             }
         })
