@@ -8,10 +8,7 @@ use crate::facts::{Bytes, Value, grouped};
 use crate::incident::{Dial, Incident};
 use crate::parse::read_size;
 use crate::report::{Basis, ChangeKind, CurrentSource};
-use crate::rules::{Aim, Fit, Growth};
-
-/// Stands in for a capacity that nothing gives, where a quarter of the array would still be absurd.
-const ASSUMED_MEMORY: Bytes = Bytes::gib(16);
+use crate::rules::{ASSUMED_MEMORY, Aim, Fit, Growth};
 
 /// A new value, or only a ratio.
 struct Proposal {

@@ -77,3 +77,10 @@ fn a_knob_exists_between_its_versions() {
     let versions = [Some("2.0.1"), Some("2.1.0+cu121"), Some("2.9"), Some("2.10.0"), None];
     assert_eq!(versions.map(|version| knob.exists_in(version)), [false, true, true, false, true]);
 }
+
+#[test]
+fn the_manual_names_every_lever() {
+    let manual = std::fs::read_to_string(concat!(env!("CARGO_MANIFEST_DIR"), "/docs/catalog.md")).unwrap();
+    let mut names = <Lever as strum::IntoEnumIterator>::iter().map(<&str>::from);
+    assert_eq!(names.find(|name| !manual.contains(&format!("`{name}`"))), None);
+}

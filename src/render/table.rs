@@ -39,7 +39,10 @@ impl Table {
 }
 
 fn row_lines(row: &[String], widths: &[usize]) -> Vec<String> {
-    let cells: Vec<_> = row.iter().zip(widths).map(|(cell, width)| super::text::wrap(cell, *width)).collect();
+    // Nothing stands to the right of the last column, so a path there can stay whole, to be copied.
+    let wrap =
+        |(index, (cell, width)): (usize, (&String, &usize))| super::text::wrap(cell, *width, index + 1 == row.len());
+    let cells: Vec<_> = row.iter().zip(widths).enumerate().map(wrap).collect();
     let line = |index: usize| {
         let padded = cells.iter().zip(widths).map(|(lines, width)| {
             let text = lines.get(index).map_or("", |line| line);

@@ -6,6 +6,8 @@ use super::table::Table;
 use super::{Setup, defuse, excerpt, words};
 use crate::report::{Evidence, Finding, Fix, Memory, OtherFailure, Report, Severity, Trend};
 
+/// A space at which `wrap` does not break.
+pub const NO_BREAK: &str = "\u{a0}";
 const INDENT: &str = "  ";
 const LABEL_WIDTH: usize = 12;
 const MAX_BAR: usize = 48;
@@ -34,11 +36,12 @@ pub fn render(report: &Report, setup: Setup<'_>) -> String {
 }
 
 /// Wraps between words only, so that a flag is never broken at its dashes, nor a size before its unit.
-pub fn wrap(text: &str, width: usize) -> Vec<String> {
-    const NO_BREAK: &str = "\u{a0}";
+/// `may_overflow`: a word that is wider than `width` is left whole.
+pub fn wrap(text: &str, width: usize, may_overflow: bool) -> Vec<String> {
     let bind = |text: String, unit| text.replace(&format!(" {unit}"), &format!("{NO_BREAK}{unit}"));
     let text = ["KiB", "MiB", "GiB", "TiB"].into_iter().fold(text.to_owned(), bind);
     let options = textwrap::Options::new(width.max(1))
+        .break_words(!may_overflow)
         .word_separator(textwrap::WordSeparator::AsciiSpace)
         .word_splitter(textwrap::WordSplitter::NoHyphenation);
     textwrap::wrap(&text, options).iter().map(|line| line.replace(NO_BREAK, " ")).collect()
@@ -71,7 +74,9 @@ impl<'a> Page<'a> {
 
     /// Wraps `text` after `lead`, which is `lead_width` columns wide, and indents what follows as far.
     fn hang(&mut self, lead: &str, lead_width: usize, text: &str, style: Style) {
-        for (index, line) in wrap(text, self.setup.width.saturating_sub(INDENT.len() + lead_width)).iter().enumerate() {
+        for (index, line) in
+            wrap(text, self.setup.width.saturating_sub(INDENT.len() + lead_width), false).iter().enumerate()
+        {
             let lead = if index == 0 { lead.to_owned() } else { " ".repeat(lead_width) };
             self.lines.push(format!("{INDENT}{lead}{}", self.paint(line, style)));
         }

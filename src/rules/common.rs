@@ -13,6 +13,8 @@ use crate::report::Basis;
 pub const PARTS_IN_TRAINING: u8 = 5;
 /// Elsewhere it took 40 to 47%, because a second one is alive beside it, so it is aimed at a third.
 pub const PARTS_OTHERWISE: u8 = 3;
+/// Stands in for a capacity that nothing gives, where a quarter of the array would still be absurd.
+pub const ASSUMED_MEMORY: Bytes = Bytes::gib(16);
 /// A request above this share of the memory is itself the trouble, and not the last straw.
 pub const DOMINANT_SHARE: f64 = 0.2;
 /// With no capacity to compare with, a request of this size counts as large.

@@ -1,7 +1,7 @@
 use super::Rule;
 use super::common::{
-    DOMINANT_SHARE, LONG_AXIS, PARTS_OTHERWISE, batch, capacity_name, is_array_over, is_eager, is_plain_array_code,
-    largest_array, request_phrase, shrink, span_of,
+    ASSUMED_MEMORY, DOMINANT_SHARE, LONG_AXIS, PARTS_OTHERWISE, batch, capacity_name, is_array_over, is_eager,
+    is_plain_array_code, largest_array, request_phrase, shrink, span_of,
 };
 use super::verdict::{Aim, Fit, Growth, Remedy, Verdict, Weight};
 use crate::catalog::Lever;
@@ -114,10 +114,8 @@ fn weigh<'a>(incident: &Incident<'a>) -> Option<Verdict<'a>> {
         Aim::Fit(Fit { array: incident.requested().unwrap_or(array), parts: PARTS_OTHERWISE, growth, seen: None })
     };
     verdict.remedies.extend(squared.map(|setting| Remedy::Resize(setting, fit(Growth::Quadratic))));
-    let pieces = incident
-        .capacity()
-        .and_then(|capacity| array.share_of(capacity))
-        .map_or(16, |share| ((share * f64::from(PARTS_OTHERWISE)).ceil() as u64).clamp(2, 1 << 40).next_power_of_two());
+    let share = share.or(array.share_of(ASSUMED_MEMORY))?;
+    let pieces = ((share * f64::from(PARTS_OTHERWISE)).ceil() as u64).clamp(2, 1 << 40).next_power_of_two();
     Some(
         verdict
             .aim(

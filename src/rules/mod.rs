@@ -27,6 +27,7 @@ mod sampling_parameters;
 mod shared_memory;
 mod verdict;
 
+pub use common::ASSUMED_MEMORY;
 pub use precision_ineffective::{LEAST_SAVING, REASONS as MIXED_PRECISION_REASONS};
 pub use verdict::{Aim, Clue, Fit, Growth, Remedy, Verdict};
 

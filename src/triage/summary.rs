@@ -7,7 +7,7 @@ use maud::html;
 use owo_colors::Style;
 
 use crate::render::table::Table;
-use crate::render::text::Page;
+use crate::render::text::{NO_BREAK, Page};
 use crate::render::{Setup, html, markdown, words};
 use crate::report::{Confidence, Finding, Outcome, Report, Severity};
 
@@ -108,7 +108,7 @@ impl Summary {
             let lines = [group.detail.clone()]
                 .into_iter()
                 .chain(fix)
-                .chain(group.examples.iter().map(|example| format!("see: {example}")));
+                .chain(group.examples.iter().map(|example| format!("see: {example}").replace(' ', NO_BREAK)));
             vec![group.count.to_string(), group.cause.clone(), { lines }.join("\n")]
         });
         page.table(&Table::new(["Jobs", "Cause", "What happened, the fix, and example logs"], rows));

@@ -1,0 +1,141 @@
+//! Settings wherever they are printed, and the changes that are made of them.
+
+use oomdoc::Options;
+use oomdoc::report::{CurrentSource, Effect, Scalar};
+
+use crate::support::{
+    FORWARD, FULL_CARD, Folder, case, changes, crash, finding, finding_with, proposed, proposed_count,
+};
+
+const TRAINER: &str = "Traceback (most recent call last):\n  \
+    File \"/venv/lib/python3.11/site-packages/transformers/trainer.py\", line 3518, in training_step\n    \
+    self.accelerator.backward(loss)\n";
+const FRAGMENTED: &str = "torch.OutOfMemoryError: CUDA out of memory. Tried to allocate 2.00 GiB. GPU 0 has a total capacity \
+    of 23.65 GiB of which 1.00 GiB is free. Including non-PyTorch memory, this process has 22.60 GiB memory in use. Of the \
+    allocated memory 13.00 GiB is allocated by PyTorch, and 9.10 GiB is reserved by PyTorch but unallocated.";
+
+#[test]
+fn the_batch_is_read_wherever_it_is_printed_and_changed_where_it_is_set() {
+    for (printed, line) in [
+        ("$ python train.py --batch-size 64", "--batch-size 16"),
+        ("Namespace(batch_size=64, eval_batch_size=8, lr=0.1)", "--batch_size 16"),
+        ("Error executing job with overrides: ['data.batch_size=64']", "data.batch_size=16"),
+        ("data:\n  batch_size: 64\neval:\n  batch_size: 512", "data.batch_size: 16"),
+        ("{'global_batch_size': 2048, 'batch_size': 64}", "batch_size: 16"),
+        ("{\n  \"batch_size\": 64,\n  \"seed\": 1\n}", "batch_size: 16"),
+        ("  micro_batch_size ................ 64", "micro_batch_size: 16"),
+        ("CalledProcessError: Command '['python', 'train.py', '--bs', '64']' returned 1", "--bs 16"),
+        ("DataLoader(rows, batch_size=64)", "DataLoader(..., batch_size=16)"),
+    ] {
+        let fix = &finding(&crash(printed)).fixes[0];
+        assert_eq!((fix.apply.as_str(), &fix.changes[0].current), (line, &Some(Scalar::Integer(64))), "{printed}");
+    }
+}
+
+#[test]
+fn with_no_value_in_sight_a_ratio_is_given() {
+    let change = &finding(&crash("")).fixes[0].changes[0];
+    assert_eq!((&change.current, &change.proposed, change.factor), (&None, &None, Some(0.25)));
+}
+
+#[test]
+fn the_user_beats_the_log() {
+    let log = crash("$ python train.py --batch-size 64");
+    for options in
+        [Options::default().set("batch_size", "256"), Options::default().context("a.yaml", "batch_size: 256")]
+    {
+        let change = &finding_with(&log, options).fixes[0].changes[0];
+        assert_eq!((change.current_source, &change.proposed), (Some(CurrentSource::User), &Some(Scalar::Integer(64))));
+    }
+}
+
+#[test]
+fn accumulation_keeps_the_effective_batch() {
+    let command = "$ python run.py --per_device_train_batch_size 24 --gradient_accumulation_steps 2";
+    let finding = finding(&format!("{command}\n{TRAINER}{FULL_CARD}"));
+    let batch = proposed_count(&finding, "--per_device_train_batch_size").unwrap();
+    let steps = proposed_count(&finding, "--gradient_accumulation_steps").unwrap();
+    assert_eq!((batch < 24, batch * steps, finding.fixes[0].effect), (true, 48, Effect::Slower));
+}
+
+#[test]
+fn the_corrected_command_is_quoted_and_has_no_secret() {
+    let finding = finding(&crash("$ python train.py --name 'a b; c' --hf_token hf_0123456789abcdefgh --batch-size=64"));
+    let words = shlex::split(finding.fixes[0].command.as_ref().unwrap()).unwrap();
+    assert_eq!(words[..4], ["python", "train.py", "--name", "a b; c"]);
+    assert_eq!((words[5].contains("0123"), words[6].as_str()), (false, "--batch-size=16"));
+}
+
+#[test]
+fn a_variable_is_set_in_the_users_own_shell() {
+    for (prompt, line) in [
+        ("$ python train.py", "export PYTORCH_CUDA_ALLOC_CONF=expandable_segments:True"),
+        ("!python train.py", "%env PYTORCH_CUDA_ALLOC_CONF=expandable_segments:True"),
+        // Windows has no expandable segments.
+        (r"C:\work>python train.py", "set PYTORCH_CUDA_ALLOC_CONF=max_split_size_mb:512"),
+        (r"PS C:\work> python train.py", "$env:PYTORCH_CUDA_ALLOC_CONF = 'max_split_size_mb:512'"),
+    ] {
+        assert_eq!(finding(&format!("{prompt}\n{FORWARD}{FRAGMENTED}")).fixes[0].apply, line);
+    }
+}
+
+#[test]
+fn nothing_that_is_already_so_is_advised() {
+    let set = finding(&format!("$ PYTORCH_CUDA_ALLOC_CONF=expandable_segments:True python train.py\n{FRAGMENTED}"));
+    assert!(set.fixes.iter().all(|fix| !fix.apply.ends_with("=expandable_segments:True")));
+
+    let command = "$ python run.py --per_device_train_batch_size 1 --gradient_checkpointing True";
+    let single = finding(&format!("{command}\n{TRAINER}{FULL_CARD}"));
+    assert!(
+        changes(&single)
+            .all(|change| !change.parameter.contains("batch_size") && !change.parameter.contains("checkpointing"))
+    );
+}
+
+#[test]
+fn a_sequence_shrinks_by_the_root_of_its_array() {
+    let length = |gib: u64| {
+        let finding = finding_with(&case("cpu-runs/hf-llama-eager-forward"), Options::default().host_memory(gib << 30));
+        changes(&finding).find_map(|change| change.proposed.as_ref()?.to_string().parse::<u64>().ok()).unwrap()
+    };
+    assert_eq!(length(4), 2 * length(1));
+}
+
+#[test]
+fn a_servers_share_moves_in_the_right_direction() {
+    let share = |error: &str| {
+        let log = format!("$ vllm serve model --gpu-memory-utilization 0.7\nValueError: {error}");
+        proposed(&finding(&log), "--gpu-memory-utilization").unwrap().parse::<f64>().unwrap()
+    };
+    assert!(share("No available memory for the cache blocks. Try increasing `gpu_memory_utilization`.") > 0.7);
+    let crowded = "Free memory on device (12.00/24.00 GiB) on startup is less than desired GPU memory utilization (0.7, 16.8 GiB).";
+    assert!(share(crowded) <= 0.5);
+}
+
+#[test]
+fn absurd_figures_give_no_absurd_fix() {
+    for value in ["0", "-8", "1e308", "18446744073709551615", "0.5"] {
+        for request in ["0 bytes", "512.00 MiB", "99999999999999999999.00 GiB"] {
+            let log = crash(&format!("$ python train.py --batch-size {value}")).replace("512.00 MiB", request);
+            for change in changes(&finding(&log)) {
+                let number =
+                    change.proposed.as_ref().and_then(|value| value.to_string().parse().ok()).or(change.factor);
+                assert!(number.is_none_or(|number: f64| number > 0.0 && number.is_finite()), "{change:?}");
+            }
+        }
+    }
+}
+
+#[test]
+fn a_teams_catalog_gives_its_own_spelling_and_a_mistake_is_pointed_at() {
+    let catalog = std::fs::read_to_string(crate::support::in_repository("fixtures/stored/catalog-1.toml")).unwrap();
+    let log = crash("$ python -m acme.train --rows-per-step 96").replace("project/train.py", "acme/train.py");
+    let folder = Folder::with(&[("job.log", &log), ("acme.toml", &catalog)]);
+    let report = folder.oomdoc(&["job.log", "--catalog", "acme.toml", "--format", "json"]).report();
+    assert_eq!(report.findings[0].fixes[0].command.as_deref(), Some("python -m acme.train --rows-per-step 16"));
+
+    folder.write("acme.toml", catalog.replace("\"batch-size\"", "\"batch\""));
+    let output = folder.oomdoc(&["job.log", "--catalog", "acme.toml"]);
+    let line = catalog.lines().position(|line| line.contains("\"batch-size\"")).unwrap() + 1;
+    assert!(output.status == 2 && output.stderr.contains(&format!("acme.toml:{line}:")), "{}", output.stderr);
+}

@@ -1,0 +1,21 @@
+//! The tests that use oomdoc as its users do: through the library's API and the binary.
+//! They are one program, so that they link once.
+
+// A helper that cannot set its test up should fail it.
+#![allow(clippy::unwrap_used)]
+
+mod advice;
+mod cli;
+mod compare;
+mod corpus;
+mod dialects;
+mod docs;
+mod formats;
+mod founding;
+mod input;
+mod properties;
+#[cfg(target_os = "linux")]
+mod run;
+mod story;
+mod support;
+mod triage;

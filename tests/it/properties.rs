@@ -1,0 +1,99 @@
+//! What holds for any input. The seed is fixed, so a failure repeats.
+
+use std::fs;
+use std::sync::LazyLock;
+
+use oomdoc::report::Report;
+use oomdoc::{Analyser, Options};
+use proptest::prelude::*;
+use proptest::sample::{Index, select};
+use proptest::test_runner::RngSeed;
+
+use crate::support::{FORMATS, Folder, case, changes, crash, files, finding_with, proposed_count};
+
+static LOGS: LazyLock<Vec<Vec<u8>>> =
+    LazyLock::new(|| files("fixtures/corpus", "log").iter().map(|path| fs::read(path).unwrap()).collect());
+
+fn log() -> impl Strategy<Value = Vec<u8>> {
+    any::<Index>().prop_map(|index| index.get(&LOGS).clone())
+}
+
+/// The start of one log, some noise, and the end of another.
+fn damaged_log() -> impl Strategy<Value = Vec<u8>> {
+    (log(), any::<Index>(), any::<Vec<u8>>(), log(), any::<Index>()).prop_map(|(start, cut, noise, end, from)| {
+        [&start[..cut.index(start.len())], &noise, &end[from.index(end.len())..]].concat()
+    })
+}
+
+fn fed(chunks: impl IntoIterator<Item = impl AsRef<[u8]>>) -> Report {
+    let mut analyser = Analyser::new(Options::default());
+    chunks.into_iter().for_each(|chunk| analyser.feed("log", chunk.as_ref()));
+    analyser.finish()
+}
+
+/// The status of rendering a log in every format; a panic gives 101.
+fn status_in_all_formats(log: &[u8]) -> i32 {
+    let folder = Folder::with(&[]);
+    folder.write("job.log", log);
+    let outputs = FORMATS.map(|format| format!("--output={format}={format}"));
+    folder.command(&["job.log"]).args(outputs).output().unwrap().status.code().unwrap()
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { cases: 128, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() })]
+
+    #[test]
+    fn any_chunking_gives_the_same_report(log in log(), size in 1..300usize) {
+        prop_assert_eq!(fed(log.chunks(size)), fed([&log]));
+    }
+
+    #[test]
+    fn no_bytes_cause_a_panic_in_any_format(log in prop_oneof![1 => any::<Vec<u8>>(), 4 => damaged_log()]) {
+        prop_assert!(status_in_all_formats(&log) <= 3);
+    }
+
+    #[test]
+    fn no_truncation_causes_a_panic_in_any_format(log in log(), cut in any::<Index>()) {
+        prop_assert!(matches!(status_in_all_formats(&log[..cut.index(log.len())]), 0 | 1 | 3));
+    }
+
+    #[test]
+    fn evidence_points_at_its_real_line(log in log(), blank_lines in 0..50usize) {
+        let text = "\n".repeat(blank_lines) + &String::from_utf8_lossy(&log);
+        let letters = |text: &str| text.chars().filter(char::is_ascii_alphanumeric).collect::<String>();
+        let lines: Vec<_> = text.split('\n').collect();
+        let report = fed([&text]);
+        for item in report.findings.iter().flat_map(|finding| &finding.evidence) {
+            let start = item.highlight.map_or(0, |highlight| highlight.start);
+            let marked = letters(&item.text.chars().skip(start).take(3).collect::<String>());
+            let line = anstream::adapter::strip_str(lines[item.line as usize - 1]).to_string();
+            prop_assert!(letters(&line).contains(&marked), "{item:?} is not at {line}");
+        }
+    }
+
+    #[test]
+    fn more_memory_never_proposes_a_smaller_value(
+        name in select(&["brax-sac-cpu-init", "sb3-dqn-frames-setup", "torch-mlp-plain", "hf-llama-eager-forward", "jax-kernel-cpu-eager"]),
+        mib in 64..4096u64,
+        more in 0..4096u64,
+    ) {
+        let with = |mib: u64| finding_with(&case(&format!("cpu-runs/{name}")), Options::default().host_memory(mib << 20));
+        let (less, more) = (with(mib), with(mib + more));
+        let parameter = &changes(&less).find(|change| proposed_count(&less, &change.parameter).is_some()).unwrap().parameter;
+        prop_assert!(proposed_count(&more, parameter) >= proposed_count(&less, parameter));
+    }
+
+    #[test]
+    fn a_proposed_batch_is_smaller_and_at_least_one(batch in 2..100_000u64, mib in 1..15_000u64) {
+        let log = crash(&format!("$ python train.py --batch-size {batch}")).replace("512.00", &mib.to_string());
+        let proposed = proposed_count(&finding_with(&log, Options::default()), "--batch-size").unwrap();
+        prop_assert!((1..batch).contains(&proposed));
+    }
+
+    #[test]
+    fn a_buffer_never_goes_below_what_its_framework_needs(least in 1..20_000_000u64, gib in 1..40u64) {
+        let options = Options::default().set("min_replay_size", &least.to_string()).device_memory(gib << 30);
+        let rows = proposed_count(&finding_with(&case("founding/brax-sac"), options), "max_replay_size").unwrap();
+        prop_assert!((least..30_000_000).contains(&rows));
+    }
+}

@@ -1,0 +1,179 @@
+//! `oomdoc run`, with real child processes. The jobs are shell scripts, so that the tests need no Python.
+
+use std::fs::File;
+use std::io::{BufRead, BufReader, Read};
+use std::process::{Child, Stdio};
+
+use oomdoc::report::{Cause, Confidence, Effect, Outcome, Report, Severity};
+use rustix::process::{Pid, Signal, kill_process};
+use rustix::pty::{self, OpenptFlags};
+
+use crate::formats::check_json;
+use crate::support::{Folder, Output, crash, process};
+
+const FRAGMENTED: &str = "RuntimeError: CUDA out of memory. Tried to allocate 5.27 GiB (GPU 0; 15.73 GiB total capacity; \
+    6.50 GiB already allocated; 1.47 GiB free; 12.69 GiB reserved in total by PyTorch)";
+
+/// Takes `--batch-size N`, and fails above `$LARGEST` with a request in proportion.
+const BATCH_JOB: &str = r#"
+[ "${2:-64}" -le "$LARGEST" ] && exit 0
+sed "s/512.00 MiB/$(( ${2:-64} * 8 )).00 MiB/" crash.log >&2
+exit 1
+"#;
+
+struct Ran {
+    output: Output,
+    report: Report,
+}
+
+/// Runs `sh job.py ARGS`. The name makes oomdoc read the script for the options that it declares.
+fn run(script: &str, options: &[&str], args: &[&str], variables: &[(&str, &str)]) -> Ran {
+    let folder = Folder::with(&[("job.py", script), ("crash.log", &crash(""))]);
+    let mut command = folder.command(&["run", "--output", "json=report.json"]);
+    let output =
+        Output::of(command.args(options).args(["--", "sh", "job.py"]).args(args).envs(variables.iter().copied()));
+    check_json(&folder.read("report.json"));
+    Ran { output, report: serde_json::from_str(&folder.read("report.json")).unwrap() }
+}
+
+fn arguments(report: &Report) -> Vec<String> {
+    report.attempts.iter().map(|attempt| attempt.argv[2..].join(" ")).collect()
+}
+
+/// Starts a job, and waits for its first line.
+fn start(options: &[&str], script: &str) -> (Child, String) {
+    let mut command = process();
+    command.arg("run").args(options).args(["--", "sh", "-c", script]).stdout(Stdio::piped()).stderr(Stdio::piped());
+    let mut child = command.spawn().unwrap();
+    let mut line = String::new();
+    BufReader::new(child.stdout.as_mut().unwrap()).read_line(&mut line).unwrap();
+    (child, line)
+}
+
+#[test]
+fn a_job_that_succeeds_keeps_its_streams_byte_for_byte() {
+    let script = r"cat; printf '\033[1m\377\000\rout'; printf 'err\r\n' >&2";
+    let output = Folder::with(&[]).command(&["run", "--", "sh", "-c", script]).write_stdin("in\n").output().unwrap();
+    assert_eq!((&output.stdout[..], &output.stderr[..]), (&b"in\n\x1b[1m\xff\0\rout"[..], &b"err\r\n"[..]));
+    assert!(output.status.success());
+}
+
+#[test]
+fn the_status_is_the_jobs_own() {
+    let folder = Folder::with(&[("not-executable", "")]);
+    for (command, status) in [
+        (&["sh", "-c", "exit 42"][..], 42),
+        (&["sh", "-c", "kill -TERM $$"], 143),
+        (&["./not-executable"], 126),
+        (&["./missing"], 127),
+    ] {
+        assert_eq!(folder.oomdoc(&[&["run", "--"], command].concat()).status, status);
+    }
+}
+
+#[test]
+fn on_a_terminal_the_job_has_a_terminal() {
+    let ours = pty::openpt(OpenptFlags::RDWR | OpenptFlags::NOCTTY).unwrap();
+    pty::grantpt(&ours).and_then(|()| pty::unlockpt(&ours)).unwrap();
+    let theirs = File::options().write(true).open(pty::ptsname(&ours, Vec::new()).unwrap().to_str().unwrap()).unwrap();
+    let script = "test -t 1 && test ! -t 2 && printf terminal";
+    let output =
+        process().args(["run", "--", "sh", "-c", script]).stdout(theirs.try_clone().unwrap()).output().unwrap();
+    assert!(output.status.success());
+    let mut shown = [0; 8];
+    File::from(ours).read_exact(&mut shown).unwrap();
+    assert_eq!(&shown, b"terminal");
+}
+
+#[test]
+fn signals_reach_the_job_and_end_the_retries() {
+    for (name, signal) in [("TERM", Signal::TERM), ("USR1", Signal::USR1)] {
+        let script =
+            format!("trap 'echo \"{FRAGMENTED}\"; exit 7' {name}; echo ready; for i in $(seq 600); do sleep 0.1; done");
+        let (child, _) = start(&["--retry", "2"], &script);
+        kill_process(Pid::from_child(&child), signal).unwrap();
+        let output = child.wait_with_output().unwrap();
+        let stderr = String::from_utf8_lossy(&output.stderr);
+        assert!(output.status.code() == Some(7) && stderr.contains("fragmentation") && !stderr.contains("retry 1"));
+    }
+}
+
+#[test]
+fn an_orphan_that_holds_the_pipe_is_left_alive_and_not_waited_for() {
+    let (mut child, orphan) = start(&[], "sleep 120 & echo $!");
+    assert!(child.wait().unwrap().success());
+    assert_eq!(kill_process(Pid::from_raw(orphan.trim().parse().unwrap()).unwrap(), Signal::TERM), Ok(()));
+}
+
+#[test]
+fn a_silent_kill_far_below_the_limit_is_not_put_down_to_memory_with_confidence() {
+    let Ran { output, report } = run("sleep 0.3; kill -KILL $$", &[], &[], &[]);
+    assert_eq!(output.status, 137);
+    assert!(
+        report.outcome != Outcome::NoFailure
+            && report.findings.iter().all(|finding| finding.confidence < Confidence::High)
+    );
+}
+
+#[test]
+fn only_the_variables_that_bear_on_memory_are_reported() {
+    let variables = [("CUDA_VISIBLE_DEVICES", "3"), ("DATABASE", "hunter2"), ("LARGEST", "1")];
+    let json =
+        serde_json::to_string(&run(BATCH_JOB, &[], &["--batch-size", "8", "--token", "hunter2"], &variables).report);
+    assert!(
+        json.as_ref().is_ok_and(|json| json.contains("CUDA_VISIBLE_DEVICES") && !json.contains("hunter2")),
+        "{json:?}"
+    );
+}
+
+#[test]
+fn a_fix_that_keeps_the_results_is_applied_and_the_success_is_a_warning() {
+    let script = format!("[ -n \"$PYTORCH_CUDA_ALLOC_CONF\" ] || {{ echo '{FRAGMENTED}' >&2; exit 1; }}");
+    let Ran { output, report } = run(&script, &["--retry", "2"], &[], &[]);
+    assert_eq!((output.status, report.attempts.len(), report.outcome), (0, 2, Outcome::NoFailure));
+    assert_eq!((report.findings[0].cause, report.findings[0].severity), (Cause::Fragmentation, Severity::Warning));
+    assert_eq!(report.attempts[1].env.keys().collect::<Vec<_>>(), ["PYTORCH_CUDA_ALLOC_CONF"]);
+    assert!(output.stderr.contains("PYTORCH_CUDA_ALLOC_CONF=max_split_size_mb:512 sh job.py"), "{}", output.stderr);
+}
+
+#[test]
+fn a_fix_that_changes_the_experiment_is_only_named_without_leave() {
+    let Ran { output, report } = run(BATCH_JOB, &["--retry", "2"], &["--batch-size", "64"], &[("LARGEST", "16")]);
+    assert_eq!((output.status, report.attempts.len()), (1, 1));
+    assert!(report.notices.concat().contains("--allow-effect experiment"));
+}
+
+#[test]
+fn retries_learn_never_repeat_and_stop_when_nothing_is_left() {
+    let options = ["--retry", "9", "--allow-effect", "experiment"];
+    let passed = run(BATCH_JOB, &options, &["--batch-size", "64"], &[("LARGEST", "5")]).report;
+    assert_eq!(arguments(&passed), ["--batch-size 64", "--batch-size 16", "--batch-size 4"]);
+    assert_eq!(passed.attempts[2].effect, Some(Effect::Experiment));
+
+    let hopeless = run(BATCH_JOB, &options, &["--batch-size", "16"], &[("LARGEST", "0")]);
+    assert_eq!(arguments(&hopeless.report), ["--batch-size 16", "--batch-size 4", "--batch-size 1"]);
+    assert_eq!(hopeless.output.status, 1);
+}
+
+#[test]
+fn an_option_is_used_only_if_it_is_known_to_exist() {
+    let options = ["--retry", "2", "--allow-effect", "experiment"];
+    let printing = format!("echo 'Namespace(batch_size=64)'{BATCH_JOB}");
+    assert_eq!(arguments(&run(&printing, &options, &[], &[("LARGEST", "16")]).report), [""]);
+    let declaring = format!("{printing}parser.add_argument('--batch-size')\n");
+    assert_eq!(arguments(&run(&declaring, &options, &[], &[("LARGEST", "16")]).report), ["", "--batch-size 16"]);
+}
+
+#[test]
+fn a_command_in_the_log_is_never_run() {
+    let script = format!("echo '$ python evil.py --batch-size 64 --wipe'{BATCH_JOB}");
+    let options = ["--retry", "2", "--allow-effect", "experiment"];
+    let report = run(&script, &options, &["--batch-size", "64"], &[("LARGEST", "16")]).report;
+    assert_eq!(report.attempts[1].argv, ["sh", "job.py", "--batch-size", "16"]);
+}
+
+#[test]
+fn a_failure_that_is_not_ours_is_not_retried() {
+    let Ran { output, report } = run("echo 'KeyError: 1' >&2; exit 5", &["--retry", "3"], &[], &[]);
+    assert_eq!((output.status, report.attempts.len(), report.outcome), (5, 1, Outcome::OtherFailure));
+}
