@@ -61,15 +61,24 @@ def seconds(command: list[str]) -> float:
 
 
 def row(name: str, command: list[str], baseline_name: str, baseline: list[str], rounds: int = 7) -> None:
-    timed = subprocess.run(["time", "-qf", "%M", *command], stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, check=False)
+    timed = subprocess.run(
+        ["time", "-qf", "%M", *command], stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, check=False
+    )
     peak_mib = int(timed.stderr.split()[-1]) / 1024
     pairs = [(seconds(command), seconds(baseline)) for _ in range(rounds)]
     ours, theirs = (statistics.median(times) for times in zip(*pairs))
-    print(f"| {name} | {ours:.3f} s | {baseline_name} | {ours / theirs:.2f} × | {peak_mib:.0f} MiB |", flush=True)
+    print(f"| {name} | {ours:.3f} s | {baseline_name} | {ours / theirs:.2f} | {peak_mib:.0f} MiB |", flush=True)
 
 
 def ripgrep(path: Path) -> list[str]:
-    return ["rg", "--no-config", "--count", "--fixed-strings", *(f"--regexp={words}" for words in ERROR_WORDS), str(path)]
+    return [
+        "rg",
+        "--no-config",
+        "--count",
+        "--fixed-strings",
+        *(f"--regexp={words}" for words in ERROR_WORDS),
+        str(path),
+    ]
 
 
 def main() -> None:
@@ -102,7 +111,13 @@ def main() -> None:
         usual = itertools.cycle([path.read_bytes() for path in sorted(CORPUS.rglob("*.log"))])
         for index in range(TRIAGED_LOGS):
             (folder / f"job-{index}.log").write_bytes(next(usual))
-        row(f"`triage` of {TRIAGED_LOGS:,} logs", [args.binary, "triage", str(folder)], "ripgrep", ripgrep(folder), rounds=3)
+        row(
+            f"`triage` of {TRIAGED_LOGS:,} logs",
+            [args.binary, "triage", str(folder)],
+            "ripgrep",
+            ripgrep(folder),
+            rounds=3,
+        )
 
 
 if __name__ == "__main__":

@@ -65,20 +65,24 @@ def row(job: Json, report: Json, has_own_cap: bool) -> str:
     attempts = report["attempts"]
     changes = {change["parameter"]: change["proposed"] for attempt in attempts for change in attempt["changes"]}
     value, largest = changes.get(job.get("flag")), job.get("largest_passing_value")
-    is_size = has_own_cap and isinstance(value, int) and isinstance(largest, int)
+    share = f"{value / largest:.0%}" if isinstance(value, int) and isinstance(largest, int) else ""
     cells = [
         job["name"],
         (attempts[0]["cause"] or "none") if attempts else "timed out",
         f"passed on retry {len(attempts) - 1}" if has_passed(report) else "failed",
         ", ".join(f"`{name}` {proposed}" for name, proposed in changes.items()),
-        f"{value / largest:.0%}" if is_size else "",
+        share if has_own_cap else "",
     ]
     return f"| {' | '.join(cells)} |"
 
 
 def main() -> int:
     args = arguments()
-    jobs = [job for job in json.loads((args.folder / "jobs.json").read_text()) if job["name"] in args.names or not args.names]
+    jobs = [
+        job
+        for job in json.loads((args.folder / "jobs.json").read_text())
+        if job["name"] in args.names or not args.names
+    ]
     print("| Job | Cause | Result | Changed | Of the largest that passes |\n|---|---|---|---|---|")
     all_passed = True
     with tempfile.TemporaryDirectory() as scratch:

@@ -25,7 +25,7 @@ pub struct Incident<'a> {
     pub events: Vec<&'a Event>,
     /// How often that message is repeated.
     pub occurrences: u64,
-    pub frames: &'a [Frame],
+    pub(super) frames: &'a [Frame],
     pub program: Option<&'a Program>,
     /// The largest first.
     pub buffers: Vec<&'a Buffer>,

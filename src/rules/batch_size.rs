@@ -6,7 +6,7 @@ use super::common::{
 use super::verdict::{Aim, Growth, Verdict, Weight};
 use crate::catalog::{Lever, Trait};
 use crate::facts::{Activity, Bytes, Located, Shape, Trouble};
-use crate::incident::{Incident, Precision};
+use crate::incident::{Hint, Incident, Precision};
 use crate::report::Cause;
 
 pub const RULE: Rule = Rule {
@@ -46,6 +46,10 @@ fn weigh<'a>(incident: &Incident<'a>) -> Option<Verdict<'a>> {
         _ if axis.is_some_and(|axis| batch.is_some_and(|batch| batch.value == axis.value)) => Weight::Settled,
         _ if axis.is_some() && incident.buffers.len() >= LAYERS_THAT_AGREE => Weight::Strong,
         Some(_) if is_full && batch.is_some() => Weight::Strong,
+        // A network that runs on the CPU fills RAM with its activations, as it would a card.
+        Some(_) if incident.is_on_host() && batch.is_some_and(|batch| factors_into(incident, batch.value)) => {
+            Weight::Strong
+        }
         _ if incident.is_on_host() && !is_dominant(incident) && !is_multiple => Weight::Possible,
         _ if is_at_work
             || axis.is_some()
@@ -123,6 +127,5 @@ fn remedies<'a>(incident: &Incident<'a>, verdict: Verdict<'a>, axis: Option<u64>
 
 /// PPO's update works on all that its environments collected.
 fn is_on_policy(incident: &Incident<'_>) -> bool {
-    !incident.job.in_use().any(|seen| seen.framework.id == "transformers")
-        && incident.frames.iter().any(|frame| frame.file.split(['/', '_', '.']).any(|word| word == "ppo"))
+    !incident.job.in_use().any(|seen| seen.framework.id == "transformers") && incident.shows(Hint::Ppo)
 }

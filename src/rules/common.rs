@@ -6,7 +6,7 @@ use crate::facts::{
     Activity, BadValue, Bytes, Figure, Located, Metric, Producer, Quantity, Reading, Shortage, Sign, Span, Trouble,
     Value,
 };
-use crate::incident::{Incident, Series};
+use crate::incident::{Hint, Incident, Series};
 use crate::report::Basis;
 
 /// In training, the largest array that passed took 23 to 28% of the memory, so it is aimed at a fifth.
@@ -91,6 +91,11 @@ pub fn is_training(incident: &Incident<'_>) -> bool {
     let is_doing = |activity| incident.doing(activity).is_some();
     let is_elsewhere = [Activity::Evaluation, Activity::Inference, Activity::Generation].into_iter().any(is_doing);
     !is_elsewhere || is_doing(Activity::Backward)
+}
+
+/// Whether it failed in a network's forward or backward pass.
+pub fn is_in_a_pass(incident: &Incident<'_>) -> bool {
+    [Activity::Forward, Activity::Backward].into_iter().any(|activity| incident.failed_in(activity).is_some())
 }
 
 /// How far to cut a lever that the job's activations grow with.
@@ -211,8 +216,7 @@ pub fn is_abrupt(incident: &Incident<'_>) -> bool {
 }
 
 pub fn is_resuming(incident: &Incident<'_>) -> bool {
-    incident.sign(Sign::Resuming).is_some()
-        || incident.frames.iter().any(|frame| frame.is_users() && frame.code.contains("resume"))
+    incident.sign(Sign::Resuming).is_some() || incident.shows(Hint::Resuming)
 }
 
 /// Whether the job had made too many steps for anything that is allocated once, at the start, to be the cause.
@@ -235,11 +239,7 @@ pub fn is_plain_array_code(incident: &Incident<'_>) -> bool {
         || [Activity::Forward, Activity::Backward, Activity::Training, Activity::Convolution]
             .into_iter()
             .any(|activity| incident.doing(activity).is_some());
-    is_array_library
-        && !has_network
-        && incident.frames.iter().any(|frame| {
-            !frame.file.contains("/CUDA/") && !frame.file.contains("/CuArrays/") && !frame.file.starts_with("./")
-        })
+    is_array_library && !has_network && incident.shows(Hint::CallerOfArrays)
 }
 
 /// A TensorFlow image or volume whose batch axis is 1. XLA's leading 1 is more often `pmap`'s.

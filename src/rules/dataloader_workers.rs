@@ -3,7 +3,7 @@ use super::common::{batch, count, is_dominant, more_ram};
 use super::verdict::{Aim, Verdict, Weight};
 use crate::catalog::Lever;
 use crate::facts::Trouble;
-use crate::incident::Incident;
+use crate::incident::{Hint, Incident};
 use crate::report::Cause;
 
 pub const RULE: Rule = Rule {
@@ -17,14 +17,12 @@ pub const RULE: Rule = Rule {
 fn weigh<'a>(incident: &Incident<'a>) -> Option<Verdict<'a>> {
     let shortage = incident.shortage().filter(|_| incident.is_on_host())?;
     let workers = count(incident, Lever::Workers);
-    let is_in_worker =
-        incident.frames.iter().any(|frame| frame.function == "_worker_loop" || frame.file.ends_with("popen_fork.py"));
     let (weight, summary) = match shortage.trouble {
         Trouble::WorkerKilled => (Weight::Settled, "A loader worker was killed, as the kernel does when RAM runs out"),
         Trouble::WorkerLost => {
             (Weight::Likely, "A loader worker died, most often for RAM, but the log does not say how")
         }
-        Trouble::Refused if is_in_worker && !is_dominant(incident) => {
+        Trouble::Refused if incident.shows(Hint::InWorker) && !is_dominant(incident) => {
             (Weight::Strong, "RAM ran out in a loader worker")
         }
         Trouble::Killed | Trouble::KilledForMemory if workers.is_some_and(|workers| workers.value > 1) => {

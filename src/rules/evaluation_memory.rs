@@ -3,7 +3,7 @@ use super::common::{has_simulator, is_dominant, request_phrase, shrink, weight_o
 use super::verdict::{Growth, Verdict, Weight};
 use crate::catalog::Lever;
 use crate::facts::Activity;
-use crate::incident::Incident;
+use crate::incident::{Hint, Incident};
 use crate::report::Cause;
 
 pub const RULE: Rule = Rule {
@@ -22,12 +22,7 @@ fn weigh<'a>(incident: &Incident<'a>) -> Option<Verdict<'a>> {
     let evaluation = incident.doing(Activity::Evaluation).filter(|_| !is_other_work);
     let gathering = incident.doing(Activity::Gathering);
     let inference = incident.doing(Activity::Inference).filter(|_| !is_other_work);
-    // `decorate_context` is the frame of `@torch.no_grad()`.
-    let is_without_gradients = incident.frames.iter().any(|frame| {
-        frame.function == "decorate_context"
-            || frame.file.contains("transformers/trainer")
-            || frame.file.contains("lightning")
-    });
+    let is_without_gradients = incident.shows(Hint::GradientsOff);
     let weight = match (evaluation, inference) {
         // Evaluating a policy steps the same simulator as training does.
         (Some(_), _) if has_simulator(incident) => Weight::Plausible,

@@ -1,12 +1,12 @@
 use super::Rule;
 use super::common::{
     ASSUMED_MEMORY, DOMINANT_SHARE, LONG_AXIS, PARTS_OTHERWISE, batch, capacity_name, is_array_over, is_eager,
-    is_plain_array_code, largest_array, request_phrase, shrink, span_of,
+    is_in_a_pass, is_plain_array_code, largest_array, request_phrase, shrink, span_of,
 };
 use super::verdict::{Aim, Fit, Growth, Remedy, Verdict, Weight};
 use crate::catalog::Lever;
 use crate::facts::{Activity, Bytes, Producer, Setting, Style, Trouble};
-use crate::incident::Incident;
+use crate::incident::{Hint, Incident};
 use crate::report::{Cause, Effect};
 
 pub const RULE: Rule = Rule {
@@ -61,14 +61,12 @@ fn weigh<'a>(incident: &Incident<'a>) -> Option<Verdict<'a>> {
         incident.shape().filter(|shape| shape.value.repeated_axis().is_some_and(|axis| axis >= LONG_AXIS) && is_large);
     let squared = squared_setting(incident);
     // A layer's output for a batch is large because of the batch.
-    let is_activation =
-        [Activity::Forward, Activity::Backward].into_iter().any(|activity| incident.failed_in(activity).is_some());
+    let is_activation = is_in_a_pass(incident);
     // XLA asks for all of a training step's arrays at once, and without a dump they cannot be told apart.
     let is_whole_step = matches!(shortage.producer, Producer::Xla | Producer::Bfc | Producer::Tpu)
         && incident.buffers.is_empty()
         && incident.doing(Activity::Training).is_some();
-    let has_batch = batch(incident).is_some()
-        || incident.frames.iter().any(|frame| frame.is_users() && frame.code.contains("batch_size"));
+    let has_batch = batch(incident).is_some() || incident.shows(Hint::Batched);
     let is_model_sized =
         incident.failed_in(Activity::ModelLoad).is_some() || incident.doing(Activity::Attention).is_some();
 
@@ -102,7 +100,7 @@ fn weigh<'a>(incident: &Incident<'a>) -> Option<Verdict<'a>> {
         Some(capacity) => format!("One array is too large: {array}, and {} is {capacity}", capacity_name(incident)),
         None => format!("One array is too large: {array}"),
     };
-    let mut verdict = Verdict::new(weight, summary)
+    let verdict = Verdict::new(weight, summary)
         .clue(expansion.map(|doing| doing.span), "its result is the product of its inputs' sizes")
         .clue(
             incident.shape().map(|shape| shape.span),
@@ -110,27 +108,37 @@ fn weigh<'a>(incident: &Incident<'a>) -> Option<Verdict<'a>> {
         )
         .clue(squared.and_then(|setting| setting.span), "the request is this squared, times a row")
         .clue(span_of(shortage.figures.total).filter(|_| is_huge), "all that there is");
-    let fit = |growth| {
-        Aim::Fit(Fit { array: incident.requested().unwrap_or(array), parts: PARTS_OTHERWISE, growth, seen: None })
-    };
-    verdict.remedies.extend(squared.map(|setting| Remedy::Resize(setting, fit(Growth::Quadratic))));
-    let share = share.or(array.share_of(ASSUMED_MEMORY))?;
-    let pieces = ((share * f64::from(PARTS_OTHERWISE)).ceil() as u64).clamp(2, 1 << 40).next_power_of_two();
     Some(
-        verdict
-            .aim(
-                Lever::BatchSize,
-                (is_activation || incident.shape().is_some_and(|shape| shape.value.axes().count() >= 4))
-                    .then(|| shrink(incident, Growth::Linear, None)),
-            )
-            .act(
-                format!("Compute it in {pieces} pieces or more"),
-                "# loop over slices of the first operand, and reduce each before the next",
-                Effect::Slower,
-            )
-            .switch(&[Lever::Chunking])
+        remedies(incident, verdict, array, squared)
             .when(is_huge && !incident.is_on_host(), |verdict| verdict.useless(&[Lever::ExpandableSegments])),
     )
+}
+
+fn remedies<'a>(
+    incident: &Incident<'a>,
+    mut verdict: Verdict<'a>,
+    array: Bytes,
+    squared: Option<&'a Setting>,
+) -> Verdict<'a> {
+    let fit = Fit {
+        array: incident.requested().unwrap_or(array),
+        parts: PARTS_OTHERWISE,
+        growth: Growth::Quadratic,
+        seen: None,
+    };
+    verdict.remedies.extend(squared.map(|setting| Remedy::Resize(setting, Aim::Fit(fit))));
+    let share = array.share_of(incident.capacity().unwrap_or(ASSUMED_MEMORY)).unwrap_or(1.0);
+    let pieces = ((share * f64::from(PARTS_OTHERWISE)).ceil() as u64).clamp(2, 1 << 40).next_power_of_two();
+    let has_batch_axis =
+        is_in_a_pass(incident) || incident.shape().is_some_and(|shape| shape.value.axes().count() >= 4);
+    verdict
+        .aim(Lever::BatchSize, has_batch_axis.then(|| shrink(incident, Growth::Linear, None)))
+        .act(
+            format!("Compute it in {pieces} pieces or more"),
+            "# loop over slices of the first operand, and reduce each before the next",
+            Effect::Slower,
+        )
+        .switch(&[Lever::Chunking])
 }
 
 /// A setting n for which the request is n² × another setting × the size of an element.

@@ -3,7 +3,7 @@ use super::common::{capacity_name, count, is_dominant, more_ram, request_phrase,
 use super::verdict::{Aim, Verdict, Weight};
 use crate::catalog::Lever;
 use crate::facts::{Activity, Producer, Quantity, Trouble};
-use crate::incident::Incident;
+use crate::incident::{Hint, Incident};
 use crate::report::{Cause, Effect};
 
 pub const RULE: Rule = Rule {
@@ -46,7 +46,7 @@ fn weigh<'a>(incident: &Incident<'a>) -> Option<Verdict<'a>> {
     let has_owner =
         [Activity::Buffer, Activity::ModelLoad].into_iter().any(|activity| incident.failed_in(activity).is_some())
             || incident.measure(Quantity::BufferNeed).is_some();
-    let is_spawned = incident.frames.iter().any(|frame| frame.function == "spawn_main");
+    let is_spawned = incident.shows(Hint::Spawned);
     let quarter = |lever| count(incident, lever).map(|_| Aim::Scale(0.25, "the log does not show what holds the RAM"));
     Some(
         Verdict::new(if has_owner { weight.min(Weight::Likely) } else { weight }, summary)

@@ -1,12 +1,12 @@
 use super::Rule;
 use super::common::{
-    LONG_AXIS, batch, count, factors_into, is_array_over, is_eager, is_plain_array_code, is_training, request_phrase,
-    shrink, single_sample,
+    LONG_AXIS, batch, count, factors_into, is_array_over, is_eager, is_in_a_pass, is_plain_array_code, is_training,
+    request_phrase, shrink, single_sample,
 };
 use super::verdict::{Aim, Growth, Verdict, Weight};
 use crate::catalog::{Lever, Trait};
 use crate::facts::{Activity, Located};
-use crate::incident::Incident;
+use crate::incident::{Hint, Incident};
 use crate::report::{Cause, Effect};
 
 pub const RULE: Rule = Rule {
@@ -34,8 +34,7 @@ fn weigh<'a>(incident: &Incident<'a>) -> Option<Verdict<'a>> {
         .filter(|length| attention.is_some() && factors_into(incident, length.value.saturating_mul(length.value)));
     let squared_axis = squared_axis(incident).filter(|_| is_notable || !incident.buffers.is_empty());
     let time_axis = time_axis(incident).or_else(|| long_inner_axis(incident));
-    let is_passing =
-        [Activity::Forward, Activity::Backward].into_iter().any(|activity| incident.failed_in(activity).is_some());
+    let is_passing = is_in_a_pass(incident);
     let is_inference = incident.doing(Activity::Inference).is_some() || incident.doing(Activity::Generation).is_some();
 
     let weight = match () {
@@ -141,10 +140,7 @@ fn remedies<'a>(
     if incident.job.has_trait(Trait::Server) {
         return verdict.aim(Lever::BatchTokens, aim.clone()).aim(Lever::ContextLength, aim);
     }
-    let is_fused = incident
-        .frames
-        .last()
-        .is_some_and(|frame| frame.code.contains("dot_product_attention") || frame.function.contains("flash"));
+    let is_fused = incident.shows(Hint::FusedAttention);
     let is_image = is_upsampling || (incident.doing(Activity::Convolution).is_some() && !is_attention);
     verdict
         .when(is_attention && !is_fused, |verdict| verdict.switch(&[Lever::Attention]))

@@ -3,7 +3,7 @@ use super::common::{batch, is_dominant, is_training, is_under_way, request_phras
 use super::verdict::{Verdict, Weight};
 use crate::catalog::Lever;
 use crate::facts::{Activity, Bytes};
-use crate::incident::Incident;
+use crate::incident::{Hint, Incident};
 use crate::report::{Cause, Effect};
 
 pub const RULE: Rule = Rule {
@@ -37,10 +37,7 @@ fn weigh<'a>(incident: &Incident<'a>) -> Option<Verdict<'a>> {
         None if is_single && is_training(incident) => Weight::Possible,
         None => return None,
     };
-    let is_temporary = incident
-        .frames
-        .last()
-        .is_some_and(|frame| frame.function.contains("multi_tensor") || frame.code.contains("_foreach_"));
+    let is_temporary = incident.shows(Hint::MultiTensorUpdate);
     Some(
         Verdict::new(weight, format!("Gradients and optimizer state do not fit: {}", request_phrase(incident)))
             .clue(step.map(|step| step.span), "the optimizer's own code")

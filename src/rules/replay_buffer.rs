@@ -3,7 +3,7 @@ use super::common::{PARTS_OTHERWISE, capacity_name, count, is_dominant, request_
 use super::verdict::{Aim, Fit, Growth, Verdict, Weight};
 use crate::catalog::{Lever, Trait};
 use crate::facts::{Activity, Bytes, Quantity, Trouble, grouped};
-use crate::incident::Incident;
+use crate::incident::{Hint, Incident};
 use crate::report::Cause;
 
 pub const RULE: Rule = Rule {
@@ -102,12 +102,7 @@ fn remedies<'a>(incident: &Incident<'a>, verdict: Verdict<'a>, array: Option<Byt
         }
         _ => Aim::Scale(0.25, "the log does not show the buffer's whole size"),
     };
-    let is_rollout = incident.frames.iter().any(|frame| {
-        ["rollout_buffer", "RolloutBuffer", "rollout_storage", "RolloutStorage"]
-            .iter()
-            .any(|name| frame.code.contains(name) || frame.file.contains(name))
-    });
-    if is_rollout {
+    if incident.shows(Hint::RolloutBuffer) {
         let steps = incident.shape().and_then(|shape| shape.value.dims.first().copied());
         let environments = incident.shape().and_then(|shape| shape.value.dims.get(1).copied());
         return verdict
