@@ -152,8 +152,8 @@ fn scaling(runs: &[Run; 2], peaks: Peaks, given: Given) -> Option<Scaling> {
         || given.device_memory.or(report.environment.devices.first().and_then(|device| device.total_bytes).map(Bytes));
     let on_host =
         || given.host_memory.or(report.attempts.last().and_then(|attempt| attempt.host_limit_bytes).map(Bytes));
-    // A job's own figure may be of either memory; with no GPU in sight it is of RAM.
-    let capacity = if peaks.is_on_host { on_host() } else { on_device().or_else(on_host) };
+    // A job's own figure may be of either memory, and only the user can say that it is of RAM.
+    let capacity = if peaks.is_on_host { on_host() } else { on_device().or(given.host_memory) };
     Some(Scaling {
         fixed_bytes: fixed.0,
         per_sample_bytes: per_sample,

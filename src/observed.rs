@@ -6,7 +6,7 @@ use crate::assemble::Source;
 use crate::clean::Document;
 use crate::facts::{
     Bytes, Command, Death, Device, Event, EventKind, Facts, Located, Metric, Producer, Quantity, Reading, Setting,
-    Shortage, Span, Style, Trouble, Value,
+    Shortage, Span, Style, Trouble, Value, normalise_name,
 };
 use crate::parse;
 use crate::report::MemorySample;
@@ -79,10 +79,16 @@ impl Observed {
         let Some(command) = &self.command else { return };
         let variables =
             self.variables.iter().map(|(name, value)| Setting::new(name, Value::read(value), Style::Env, None));
-        let given = parse::settings_of_command(command).into_iter().chain(variables);
+        let declared = self.script.as_deref().map(parse::declared_options).unwrap_or_default();
+        // `-b` is written as it was typed, and understood by its long name.
+        let understood =
+            |setting: Setting| match declared.iter().find(|option| option.short.as_ref() == Some(&setting.name)) {
+                Some(option) => Setting { key: normalise_name(&option.flag), ..setting },
+                None => setting,
+            };
+        let given = parse::settings_of_command(command).into_iter().map(understood).chain(variables);
         facts.settings.extend(given.map(|setting| Setting { from_user: true, ..setting }));
-        let declared = self.script.iter().flat_map(|script| parse::declared_flags(script));
-        facts.settings.extend(declared.map(|flag| Setting::new(&flag, Value::Unset, Style::Declared, None)));
+        facts.settings.extend(declared.into_iter().map(parse::Declared::into_setting));
 
         let span = writer.line("the job was started");
         let line = command.argv.join(" ");

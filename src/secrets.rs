@@ -8,7 +8,7 @@ use regex::bytes::{Regex, RegexBuilder};
 const HINTS: &[&str] = &[
     "token",
     "secret",
-    "passw",
+    "pass",
     "pwd",
     "key",
     "credential",
@@ -41,6 +41,8 @@ static SECRET: LazyLock<Option<Regex>> = LazyLock::new(|| {
         format!(r#"{name}['"]? *(?:=>?|:) *(?:"([^"]+)"|'([^']+)')"#),
         format!(r#"{name}['"]? *(?:=>?|:) *{scheme}{value}"#),
         format!(r#"--[\w-]*{name}(?:', '| +)(?:"([^"]+)"|'([^']+)'|{value})"#),
+        // These names are as often of something else, so the value must look like a secret: letters, then a digit.
+        r#"--(?:[\w-]*[-_])?(?i:auth|key|pass)(?:=|', '| +)['"]?([\w.+/-]*[A-Za-z][\w.+/-]{3,}\d[\w.+/=-]*|\d[\w.+/=-]{11,})"#.to_owned(),
         r"(?i:bearer) +([\w.~+/=-]{8,})".to_owned(),
         r"://[^\s/:@]*:([^\s/@]+)@".to_owned(),
         r"\b(?:hf_|gh[pousr]_|github_pat_|sk-|xox[abprs]-|glpat-|AKIA|AIza|eyJ)([A-Za-z0-9][\w.-]{15,})".to_owned(),
@@ -66,7 +68,7 @@ pub fn mask_words(words: &[String]) -> Vec<String> {
     let previous = std::iter::once("").chain(words.iter().map(String::as_str));
     let masked = |(before, word): (&str, &String)| {
         let is_secret =
-            before.starts_with('-') && !before.contains('=') && !secret_ranges(&format!("{before}=x")).is_empty();
+            before.starts_with('-') && !before.contains('=') && !secret_ranges(&format!("{before}={word}")).is_empty();
         if is_secret { "*".repeat(word.chars().count()) } else { mask(word) }
     };
     previous.zip(words).map(masked).collect()
@@ -81,7 +83,17 @@ fn secret_ranges(text: &str) -> Vec<std::ops::Range<usize>> {
     groups
         .map(|secret| secret.range())
         .filter(|range| !is_placeholder(text.get(range.clone()).unwrap_or_default()))
+        .filter(|range| !follows_special_token(lower.get(..range.start).unwrap_or_default()))
         .collect()
+}
+
+/// A tokenizer's `--pad_token eos` is no secret, and a command is useless without it.
+fn follows_special_token(before: &str) -> bool {
+    let name = before.trim_end_matches([' ', '=', ':', '\'', '"', ',']).strip_suffix("token").unwrap_or_default();
+    let kind = name.trim_end_matches(['-', '_']).rsplit(|letter: char| !letter.is_ascii_alphabetic()).next();
+    kind.is_some_and(|kind| {
+        ["pad", "eos", "bos", "unk", "sep", "cls", "mask", "stop", "placeholder", "initializer"].contains(&kind)
+    })
 }
 
 /// `hub_token=None` hides nothing, and `pad_token=0` is a tokenizer's.
@@ -99,6 +111,7 @@ mod tests {
     fn secrets_are_masked_and_the_rest_stays() {
         for (text, want) in [
             ("--hf_token abc123 --lr 3", "--hf_token ****** --lr 3"),
+            ("--comet-key Abcdef9 --hf_auth=xyzzy12", "--comet-key ******* --hf_auth=*******"),
             ("WANDB_API_KEY=0a1b2c python", "WANDB_API_KEY=****** python"),
             ("{'password': 'two words', 'n': 1}", "{'password': '*********', 'n': 1}"),
             ("['--api-key', 'abcdef', '--x']", "['--api-key', '******', '--x']"),
@@ -118,6 +131,7 @@ mod tests {
             "--max-batch-prefill-tokens 4096",
             "hub_token=None",
             "key: value",
+            "--pad_token eos --text_key content",
             "eos_token_id=2",
             "task-specific_parameters_for_training",
         ] {

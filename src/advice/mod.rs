@@ -174,7 +174,8 @@ fn corrected_command(incident: &Incident<'_>, changes: &[Change]) -> Option<Stri
     let is_launchers = |change: &Change| {
         change.kind == ChangeKind::Flag
             && !command.argv.iter().any(|word| word.split('=').next() == Some(&change.parameter))
-            && ["--shm-size", "--memory", "--mem", "-M"].contains(&change.parameter.as_str())
+            && ["--shm-size", "--memory", "--mem", "--mem-per-cpu", "--mem-per-gpu", "-M"]
+                .contains(&change.parameter.as_str())
     };
     (!changes.iter().any(is_launchers))
         .then(|| rewrite(command, changes))

@@ -173,6 +173,7 @@ impl Sizer<'_, '_> {
         };
         let target = (current as f64 * factor) as u64;
         let value = if factor > 1.0 { target } else { self.shrunk_to(target)? };
+        let arithmetic = if value < target { arithmetic.replacen(';', " and rounded down;", 1) } else { arithmetic };
         Some(Proposal { value: Some(integer(value)?), factor: None, basis, arithmetic })
     }
 
@@ -232,7 +233,12 @@ impl Sizer<'_, '_> {
         });
         let doubled = current.map(|current| current.times(2.0));
         let (size, arithmetic) = match least {
-            Some(least) if current.is_none_or(|current| least > current) => (Some(least), why.to_owned()),
+            // The need is the whole job's, and such a knob is one core's or one device's part.
+            Some(least)
+                if current.is_none_or(|current| least > current) && !self.knob.is_some_and(|knob| knob.per_device) =>
+            {
+                (Some(least), why.to_owned())
+            }
             Some(_) => (doubled, "twice the present size".to_owned()),
             None => (doubled, why.to_owned()),
         };

@@ -13,7 +13,8 @@ pub fn line(edits: &[Edit<'_>], shell: Shell) -> String {
         (a.spelling.kind, a.spelling.call, a.spelling.template)
             == (b.spelling.kind, b.spelling.call, b.spelling.template)
     });
-    places.filter_map(|edits| in_one_place(edits, shell)).join("; ")
+    let is_one_file = edits.iter().all(|edit| edit.spelling.kind == ChangeKind::Config);
+    places.filter_map(|edits| in_one_place(edits, shell)).join(if is_one_file { "\n" } else { "; " })
 }
 
 fn in_one_place(edits: &[Edit<'_>], shell: Shell) -> Option<String> {

@@ -83,7 +83,9 @@ impl<'a> Spelling<'a> {
             Style::Keyword => plain(ChangeKind::Keyword),
             Style::Config if setting.name.contains('.') && takes_overrides() => plain(ChangeKind::Override),
             Style::Config | Style::Phrase => {
-                Self { parameter: setting.name.replace(' ', "_"), ..plain(ChangeKind::Config) }
+                // A log's dump need not be in the syntax of the file that it came from; a file that the user gave is.
+                let template = setting.form.as_deref().filter(|_| setting.from_user);
+                Self { parameter: setting.name.replace(' ', "_"), template, ..plain(ChangeKind::Config) }
             }
             Style::Parsed => {
                 // argparse prints `--batch-size` and `--batch_size` alike.

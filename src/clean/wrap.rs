@@ -103,10 +103,12 @@ fn breaks_between_words(rows: &[Row<'_>], widths: &[usize], width: usize) -> usi
 /// A row of a table or a box, which fills the width by design.
 fn is_framed(text: &str) -> bool {
     let is_frame = |letter: char| matches!(letter, '|' | '+' | '=' | '-' | '_' | '#' | '*' | '─'..='╿');
+    let text = text.trim_end_matches([' ', '\0']);
     if !text.ends_with(is_frame) {
         return false;
     }
-    let text = &text[prefix::length(text)..];
+    let visible = anstream::adapter::strip_str(text).to_string();
+    let text = &visible[prefix::length(&visible)..];
     let (Some(first), Some(last)) = (text.chars().next(), text.chars().next_back()) else { return false };
     is_frame(first) && is_frame(last) && (first == last || !first.is_ascii())
 }

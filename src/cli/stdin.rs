@@ -9,6 +9,8 @@ use std::time::{Duration, Instant};
 
 use signal_hook::consts::SIGINT;
 
+use super::error::say;
+
 const CHUNK: usize = 128 << 10;
 const CHUNKS_AHEAD: usize = 16;
 const POLL: Duration = Duration::from_millis(50);
@@ -26,7 +28,12 @@ impl<R: Read> Read for Tee<R> {
         let length = self.stream.read(buffer)?;
         if self.is_on {
             let mut stdout = io::stdout().lock();
-            self.is_on = stdout.write_all(&buffer[..length]).and_then(|()| stdout.flush()).is_ok();
+            if let Err(error) = stdout.write_all(&buffer[..length]).and_then(|()| stdout.flush()) {
+                self.is_on = false;
+                if error.kind() != io::ErrorKind::BrokenPipe {
+                    say(&format!("the rest of the input cannot be passed on: {error}"));
+                }
+            }
         }
         Ok(length)
     }

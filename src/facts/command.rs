@@ -13,6 +13,13 @@ pub struct Command {
     pub is_inexact: bool,
 }
 
+impl Command {
+    /// The file name of the first script that it names.
+    pub fn script(&self) -> Option<&str> {
+        self.argv.iter().find(|word| word.ends_with(".py") || word.ends_with(".jl"))?.rsplit(['/', '\\']).next()
+    }
+}
+
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub enum Shell {
     #[default]

@@ -14,13 +14,24 @@ pub struct Setting {
     pub value: Value,
     pub style: Style,
     pub span: Option<Span>,
+    /// Its line in a config file, with `{value}` for the value.
+    pub form: Option<String>,
     /// The user supplied it, so it beats the log.
     pub from_user: bool,
 }
 
 impl Setting {
     pub fn new(name: &str, value: Value, style: Style, span: Option<Span>) -> Self {
-        Self { name: name.to_owned(), key: normalise_name(name), owner: None, value, style, span, from_user: false }
+        Self {
+            name: name.to_owned(),
+            key: normalise_name(name),
+            owner: None,
+            value,
+            style,
+            span,
+            form: None,
+            from_user: false,
+        }
     }
 
     /// The last part of a dotted key.
@@ -43,7 +54,7 @@ pub enum Style {
     Config,
     /// A phrase such as `Batch size: 8`: a value, but no spelling.
     Phrase,
-    /// A flag that the script declares: a spelling, but no value.
+    /// A flag that the script declares: a spelling, and for a value only its default.
     Declared,
 }
 
@@ -88,7 +99,10 @@ impl Value {
 
     /// The value as a positive whole number; `1e6` counts.
     pub fn count(&self) -> Option<u64> {
-        self.number().filter(|number| *number >= 1.0 && number.fract() == 0.0).map(|number| number as u64)
+        const ABSURD: f64 = 1e15;
+        self.number()
+            .filter(|number| (1.0..ABSURD).contains(number) && number.fract() == 0.0)
+            .map(|number| number as u64)
     }
 }
 

@@ -3,7 +3,7 @@
 use super::failure::Incident;
 use super::job::Job;
 use crate::catalog::{Catalog, Framework, Knob, Lever};
-use crate::facts::{Located, Setting, Space, Span, Style, Value, normalise_name};
+use crate::facts::{Command, Located, Setting, Space, Span, Style, Value, normalise_name};
 use crate::report::{CurrentSource, MemorySpace};
 
 #[derive(Clone, Copy)]
@@ -15,6 +15,8 @@ pub struct Dial<'a> {
     pub value_from: Option<&'a Setting>,
     /// The setting that best shows how the user writes it.
     pub spelling_from: Option<&'a Setting>,
+    /// The script's own declaration of it, if that gives a default.
+    declared: Option<&'a Setting>,
     /// The settings are the knob itself, and not a script's own name for the same thing.
     pub is_knobs_own: bool,
 }
@@ -32,6 +34,10 @@ impl<'a> Dial<'a> {
             knob: knob.map(|candidate| (candidate.framework, candidate.knob)),
             is_version_known: knob.is_some_and(|candidate| candidate.version.is_some()),
             value_from: settings.iter().copied().find(|setting| setting.style != Style::Declared),
+            declared: settings
+                .iter()
+                .copied()
+                .find(|setting| setting.style == Style::Declared && setting.value != Value::Unset),
             spelling_from: settings.iter().copied().min_by_key(spelling_rank),
             is_knobs_own,
         }
@@ -44,6 +50,9 @@ impl<'a> Dial<'a> {
                 setting.value.clone(),
                 if setting.from_user { CurrentSource::User } else { CurrentSource::Log },
             ));
+        }
+        if let Some(declared) = self.declared {
+            return Some((declared.value.clone(), CurrentSource::Default));
         }
         let (_, knob) = self.knob?;
         let inherited = knob.default_from.as_ref().and_then(|name| Some(incident.setting(name)?.value.clone()));
@@ -128,7 +137,8 @@ impl<'a> Incident<'a> {
 impl<'a> Job<'a> {
     /// The settings that pass `test`, the one that held at `at` first.
     pub fn settings_where(&self, at: Span, test: impl Fn(&Setting) -> bool) -> Vec<&'a Setting> {
-        let mut settings: Vec<_> = self.facts.settings.iter().filter(|setting| test(setting)).collect();
+        let applies = |setting: &&Setting| test(setting) && !self.is_earlier_programs(setting, at);
+        let mut settings: Vec<_> = self.facts.settings.iter().filter(applies).collect();
         settings.sort_by_key(|setting| {
             let is_other_run = setting.span.is_some_and(|span| !self.runs.are_same(at, span));
             let is_later = setting.span.is_some_and(|span| span.follows(at));
@@ -146,6 +156,19 @@ impl<'a> Job<'a> {
             )
         });
         settings
+    }
+
+    /// In a log of several steps, one script's options are not the next one's. Variables do carry over.
+    fn is_earlier_programs(&self, setting: &Setting, at: Span) -> bool {
+        let script_at = |place: Span| {
+            let is_above = |command: &&Command| {
+                command.span.is_some_and(|span| place.source == span.source && place.start >= span.start)
+            };
+            self.facts.commands.iter().filter(|command| !command.is_inexact).rfind(is_above)?.script()
+        };
+        let scripts =
+            setting.span.filter(|span| at.follows(*span)).and_then(|span| Some((script_at(span)?, script_at(at)?)));
+        setting.style != Style::Env && scripts.is_some_and(|(its, failed)| its != failed)
     }
 
     /// The settings under the surest of the lever's common names that the log has.
@@ -173,7 +196,10 @@ fn is_knob(setting: &Setting, knob: &Knob) -> bool {
             .as_ref()
             .is_some_and(|owner| knob.call.as_ref() == Some(owner) || name.starts_with(&normalise_name(owner)));
     if knob.qualified {
-        return is_in_its_call || (name.contains('.') && is_named(setting, &name));
+        // With `--set`, the user answers the question that was asked, by whatever name.
+        let is_answer =
+            setting.from_user && setting.style == Style::Phrase && name.contains('.') && setting.key == leaf;
+        return is_answer || is_in_its_call || (name.contains('.') && is_named(setting, &name));
     }
     // The last part of `buffer.size` is too plain to go by; that of `fabric.precision` is not.
     let is_distinctive = leaf.contains('_') || leaf.len() > "capacity".len();

@@ -53,7 +53,8 @@ fn says_it_recovers(job: &Job<'_>, error: Span) -> bool {
 fn is_survived(job: &Job<'_>, event: &Event) -> bool {
     let says_so = says_it_recovers(job, event.span);
     match job.trace_of(event.span).filter(|trace| trace.raised) {
-        Some(trace) if is_uncaught(trace) => false,
+        // A handler at the top of a script prints the same trace as a crash, so it takes both signs.
+        Some(trace) if is_uncaught(trace) => says_so && goes_on(job, event.span),
         // Where several processes write, the lines that follow may be the others'.
         Some(_) => says_so || (goes_on(job, event.span) && job.facts.sign(Sign::ManyProcesses).is_none()),
         None => {
@@ -86,8 +87,12 @@ pub fn fatal_death<'a>(job: &Job<'a>) -> Option<&'a Death> {
             // Libraries print the traceback of an optional import, and go on.
             return goes_on(job, death.span) || (job.lines_after(death.span) > LINES_THAT_SHOW_LIFE && !has_echo(job));
         }
-        !job.trace_of(death.span).is_some_and(is_uncaught)
-            && (says_it_recovers(job, death.span) || (goes_on(job, death.span) && !has_echo(job)))
+        let (says_so, goes_on) = (says_it_recovers(job, death.span), goes_on(job, death.span));
+        if job.trace_of(death.span).is_some_and(is_uncaught) {
+            says_so && goes_on
+        } else {
+            says_so || (goes_on && !has_echo(job))
+        }
     };
     let is_fatal = |death: &&Death| job.runs.is_last(death.span) && !is_outlived(death);
     let deaths = || job.facts.deaths.iter();

@@ -66,14 +66,14 @@ impl<'a> Series<'a> {
 
     /// Whether the later half of the series has stopped rising.
     pub fn is_level(&self) -> bool {
-        let ends = self.points.get(self.points.len() / 2).zip(self.points.last());
+        let ends = self.points.get(self.points.len().saturating_sub(1) / 2).zip(self.points.last());
         ends.is_some_and(|(middle, last)| last.value < middle.value * MIN_GROWTH_RATIO)
     }
 
     /// The first and last readings, if the series rises throughout. A warm-up rises and then levels off.
     pub fn growth(&self) -> Option<(&'a Reading, &'a Reading)> {
         let points = self.sound_points();
-        let (first, middle, last) = (points.first()?, points.get(points.len() / 2)?, points.last()?);
+        let (first, middle, last) = (points.first()?, points.get(points.len().saturating_sub(1) / 2)?, points.last()?);
         let falls = points.windows(2).filter(|pair| pair[1].value < pair[0].value * 0.97).count();
         let rises = points.windows(2).filter(|pair| pair[1].value > pair[0].value).count();
         let rise = last.value - first.value;

@@ -8,14 +8,16 @@ use super::Stream;
 /// The UTF-16 flavour of a stream, from its byte-order mark or from the zero half of each ASCII letter.
 pub fn utf16_of(head: &[u8]) -> Option<&'static Encoding> {
     let pairs = head.chunks_exact(2).take(64);
-    let mostly = |is_letter: fn(&[u8]) -> bool| {
-        pairs.len() >= 8 && pairs.clone().filter(|pair| is_letter(pair)).count() * 10 >= pairs.len() * 9
+    // Boxes and progress bars are drawn with U+25xx.
+    let has_high_byte_at = |high: usize| {
+        let letters = pairs.clone().filter(|pair| pair[high] == 0 && pair[1 - high] >= b'\t').count();
+        letters >= 8 && (letters + pairs.clone().filter(|pair| pair[high] == 0x25).count()) * 10 >= pairs.len() * 9
     };
     match head {
         [0xff, 0xfe, ..] => Some(UTF_16LE),
         [0xfe, 0xff, ..] => Some(UTF_16BE),
-        _ if mostly(|pair| pair[0] >= b'\t' && pair[1] == 0) => Some(UTF_16LE),
-        _ if mostly(|pair| pair[0] == 0 && pair[1] >= b'\t') => Some(UTF_16BE),
+        _ if has_high_byte_at(1) => Some(UTF_16LE),
+        _ if has_high_byte_at(0) => Some(UTF_16BE),
         _ => None,
     }
 }

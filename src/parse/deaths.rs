@@ -37,8 +37,17 @@ pub const DIALECTS: &[Dialect] = &[
         ],
         Action::Read(echo),
     ),
+    on(&[" failed in ", " failed, "], Action::Read(failed_tests)),
 ];
 
 fn echo(at: Passage<'_>, facts: &mut Facts) {
     facts.deaths.push(Death { span: at.span(), is_echo: true, is_at_start: false });
+}
+
+/// pytest's last line, such as `== 1 failed, 2 passed in 0.05s ==`.
+fn failed_tests(at: Passage<'_>, facts: &mut Facts) {
+    let count = at.line_before().text().trim_start_matches(['=', ' ']).parse::<u32>();
+    if count.is_ok_and(|count| count > 0) && at.line().has(" in ") {
+        echo(at, facts);
+    }
 }

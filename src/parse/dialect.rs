@@ -42,10 +42,16 @@ pub fn run(tables: &[&[Dialect]], document: &Document, code: &Code, facts: &mut 
         dialects.flat_map(|dialect| dialect.triggers.iter().map(|trigger| (*trigger, &dialect.action))).unzip();
     for (index, start) in literals::find_all(document.flat(), &triggers, MATCHES_AT_EACH_END) {
         // `except OutOfMemoryError:` in a traceback's source is not a failure.
-        if !code.contains(start) {
-            actions[index].apply(Passage::new(document, start..start + triggers[index].len()), facts);
+        let at = Passage::new(document, start..start + triggers[index].len());
+        if !code.contains(start) && !is_expected(at) {
+            actions[index].apply(at, facts);
         }
     }
+}
+
+/// A test's source quotes the error that it expects.
+fn is_expected(at: Passage<'_>) -> bool {
+    at.line_before().has_any(&["pytest.raises(", "assertRaises"])
 }
 
 impl Action {

@@ -254,7 +254,12 @@ pub fn footer(report: &Report) -> Vec<(&'static str, String)> {
             ));
             let fit = scaling.largest_batch.zip(scaling.capacity_bytes);
             lines.extend(fit.map(|(batch, capacity)| {
-                ("Largest", format!("a batch of {} fits in 95% of {}", grouped(batch), Bytes(capacity)))
+                let batch = if batch == 0 {
+                    "not even one sample".to_owned()
+                } else {
+                    format!("a batch of {}", grouped(batch))
+                };
+                ("Largest", format!("{batch} fits in 95% of {}", Bytes(capacity)))
             }));
         }
     }

@@ -16,6 +16,8 @@ pub const RULE: Rule = Rule {
 
 /// Above this, a larger share gains little and starves the CUDA context.
 const HIGHEST_SHARE: f64 = 0.95;
+/// A shorter context holds no prompt.
+const LEAST_USEFUL_CONTEXT: u64 = 512;
 
 fn weigh<'a>(incident: &Incident<'a>) -> Option<Verdict<'a>> {
     let shortage = incident.shortage()?;
@@ -36,18 +38,18 @@ fn weigh<'a>(incident: &Incident<'a>) -> Option<Verdict<'a>> {
                 ),
                 _ => format!("The KV cache does not fit: {}", request_phrase(incident)),
             };
+            let is_usable = fitting_tokens.is_none_or(|tokens| tokens >= LEAST_USEFUL_CONTEXT);
             verdict(Weight::Settled, summary)
-                .aim(Lever::ContextLength, shorter_context(incident, fitting_tokens))
+                .aim(Lever::ContextLength, is_usable.then(|| shorter_context(incident, fitting_tokens)))
                 .aim(Lever::ServerShare, larger_share(incident))
+                .when(!is_usable, smaller_weights)
                 .switch(&[Lever::CacheType])
         }
-        Trouble::ShareTooSmall => {
+        Trouble::ShareTooSmall => smaller_weights(
             verdict(Weight::Strong, "The server's share of the GPU leaves no room for a KV cache".into())
                 .aim(Lever::ServerShare, larger_share(incident))
-                .aim(Lever::ContextLength, quarter())
-                .aim(Lever::TensorParallel, Aim::Scale(2.0, "each GPU then holds half of the weights"))
-                .switch(&[Lever::EagerMode, Lever::Quantize])
-        }
+                .aim(Lever::ContextLength, quarter()),
+        ),
         _ if incident.refusal().is_none()
             || incident.is_on_host()
             || incident.failed_in(Activity::ModelLoad).is_some() =>
@@ -79,6 +81,12 @@ fn weigh<'a>(incident: &Incident<'a>) -> Option<Verdict<'a>> {
                 .aim(Lever::BatchSize, batch(incident).map(|_| quarter()))
         }
     })
+}
+
+fn smaller_weights(verdict: Verdict<'_>) -> Verdict<'_> {
+    verdict
+        .aim(Lever::TensorParallel, Aim::Scale(2.0, "each GPU then holds half of the weights"))
+        .switch(&[Lever::EagerMode, Lever::Quantize])
 }
 
 fn shorter_context(incident: &Incident<'_>, fitting_tokens: Option<u64>) -> Aim {

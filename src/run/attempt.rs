@@ -64,6 +64,9 @@ pub fn once(plan: &Plan<'_>, command: &Command, script: Option<String>, signals:
     attempt.timeline.clone_from(&watched.timeline);
 
     let ends_mid_line = logs.last().is_some_and(|log| log.ends_mid_line);
+    if let Some(error) = logs.iter().find_map(|log| log.loss.as_ref()) {
+        (plan.say)(&format!("some of the job's output was lost: {error}"));
+    }
     let diagnose = || {
         let mut analyser = Analyser::new(plan.options.clone().exit_code(exit_status));
         logs.into_iter().for_each(|log| analyser.add_log(log.name, log.kept));

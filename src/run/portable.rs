@@ -57,6 +57,8 @@ impl Channel {
         self.current.read(buffer).map(Some)
     }
 
+    pub fn abandon(self) {}
+
     /// At most: one chunk here, one with the thread, and one in the pipe.
     pub fn unread(&self) -> u64 {
         3 * CHUNK as u64

@@ -17,11 +17,14 @@ pub struct Relayed {
     pub name: &'static str,
     pub kept: Kept,
     pub ends_mid_line: bool,
+    /// Why some of it could not be passed on.
+    pub loss: Option<io::Error>,
 }
 
 pub fn pass_on(channel: Channel, has_exited: &AtomicBool) -> Relayed {
     let name = channel.name;
-    let mut relay = Relay { channel, has_exited, ending: None, is_done: false, ends_mid_line: false };
+    let mut relay =
+        Relay { channel, has_exited, ending: None, is_done: false, is_held: false, loss: None, ends_mid_line: false };
     let scan = || {
         let mut scanner = Scanner::new(&STEMS);
         let _ = scanner.read(&mut relay);
@@ -30,7 +33,10 @@ pub fn pass_on(channel: Channel, has_exited: &AtomicBool) -> Relayed {
     // If scanning fails, only the diagnosis is lost.
     let kept = catch_unwind(AssertUnwindSafe(scan)).unwrap_or_default();
     let _ = io::copy(&mut relay, &mut io::sink());
-    Relayed { name, kept, ends_mid_line: relay.ends_mid_line }
+    if relay.is_held {
+        relay.channel.abandon();
+    }
+    Relayed { name, kept, ends_mid_line: relay.ends_mid_line, loss: relay.loss }
 }
 
 /// The job's stream, as a reader that passes on whatever is read from it.
@@ -40,12 +46,15 @@ struct Relay<'a> {
     /// Once the job has ended: the deadline, and how much it left unread, which is owed however slow our reader is.
     ending: Option<(Instant, u64)>,
     is_done: bool,
+    /// Orphans still hold the stream, and their time is up.
+    is_held: bool,
+    loss: Option<io::Error>,
     ends_mid_line: bool,
 }
 
 impl Read for Relay<'_> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        while !self.is_done {
+        while !self.is_done && !self.is_held {
             if self.ending.is_none() && self.has_exited.load(Ordering::Relaxed) {
                 self.ending = Some((Instant::now() + LINGER, self.channel.unread()));
             }
@@ -54,7 +63,7 @@ impl Read for Relay<'_> {
                     self.write(&buffer[..length]);
                     return Ok(length);
                 }
-                Ok(None) => self.is_done = self.ending.is_some(),
+                Ok(None) => self.is_held = self.ending.is_some_and(|(deadline, _)| Instant::now() > deadline),
                 Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
                 // A pseudo-terminal ends with an error, and not with 0 bytes.
                 Ok(Some(0)) | Err(_) => self.is_done = true,
@@ -68,10 +77,14 @@ impl Relay<'_> {
     fn write(&mut self, bytes: &[u8]) {
         self.ends_mid_line = !bytes.ends_with(b"\n");
         // Closing our end gives the job the closed pipe that it would have met alone. A full disk only loses output.
-        self.is_done = self.channel.write_all(bytes).is_err_and(|error| error.kind() == io::ErrorKind::BrokenPipe);
+        match self.channel.write_all(bytes) {
+            Err(error) if error.kind() == io::ErrorKind::BrokenPipe => self.is_done = true,
+            Err(error) => self.loss = Some(error),
+            Ok(()) => {}
+        }
         if let Some((deadline, owed)) = &mut self.ending {
             *owed = owed.saturating_sub(bytes.len() as u64);
-            self.is_done |= *owed == 0 && Instant::now() > *deadline;
+            self.is_held = *owed == 0 && Instant::now() > *deadline;
         }
     }
 }

@@ -9,7 +9,7 @@ use super::Plan;
 use crate::advice::rewrite;
 use crate::catalog::Catalog;
 use crate::facts::{Command, normalise_name};
-use crate::parse::{declared_flags, settings_of_command};
+use crate::parse::{declared_options, settings_of_command};
 use crate::render::words;
 use crate::report::{Cause, Change, ChangeKind, Effect, Finding, Fix, Outcome, Report, Scalar};
 
@@ -124,7 +124,7 @@ impl<'a> Retrier<'a> {
             ChangeKind::Env => has_knob(&|_| true),
             ChangeKind::Flag | ChangeKind::Override => {
                 is_in_command()
-                    || declared_flags(self.script).contains(name)
+                    || declared_options(self.script).iter().any(|option| option.flag == *name)
                     || has_knob(&|words| words.iter().any(is_entry_point))
             }
             _ => false,

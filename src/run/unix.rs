@@ -7,7 +7,7 @@ use std::fs::File;
 use std::io::{self, IsTerminal, Read, Write};
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::os::unix::process::ExitStatusExt;
-use std::process::{Child, Command};
+use std::process::{Child, Command, Stdio};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
@@ -17,7 +17,7 @@ use rustix::fs::{Mode, OFlags};
 use rustix::process::{Pid, Signal, WaitId, WaitIdOptions, kill_process, waitid};
 use rustix::pty::{self, OpenptFlags};
 use rustix::termios::{self, OptionalActions, OutputModes};
-use signal_hook::consts::{SIGALRM, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGWINCH};
+use signal_hook::consts::{SIGALRM, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGWINCH, SIGXCPU};
 use signal_hook::iterator::SignalsInfo;
 use signal_hook::iterator::exfiltrator::WithOrigin;
 
@@ -72,6 +72,11 @@ impl Channel {
     pub fn read_within(&mut self, buffer: &mut [u8], time: Duration) -> io::Result<Option<usize>> {
         let ready = poll(&mut [PollFd::new(&self.from, PollFlags::IN)], Timespec::try_from(time).ok().as_ref())?;
         (ready > 0).then(|| self.from.read(buffer)).transpose()
+    }
+
+    /// A closed pipe would kill the orphans at their next write, so `cat` discards what they write from now on.
+    pub fn abandon(self) {
+        let _ = Command::new("cat").stdin(self.from).stdout(Stdio::null()).stderr(Stdio::null()).spawn();
     }
 
     pub fn unread(&self) -> u64 {
@@ -139,7 +144,7 @@ impl Signals {
         let (running, asked_to_stop) = (signals.running.clone(), signals.asked_to_stop.clone());
         // A handler would undo `nohup` for the job: an ignored signal stays ignored across exec, a handled one does not.
         let ignored = super::probe::ignored_signals();
-        let wanted = [SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGALRM, SIGWINCH]
+        let wanted = [SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGALRM, SIGXCPU, SIGWINCH]
             .into_iter()
             .filter(|number| ignored >> (number - 1) & 1 == 0);
         let Ok(mut incoming) = SignalsInfo::<WithOrigin>::new(wanted) else { return signals };

@@ -139,3 +139,38 @@ fn a_teams_catalog_gives_its_own_spelling_and_a_mistake_is_pointed_at() {
     let line = catalog.lines().position(|line| line.contains("\"batch-size\"")).unwrap() + 1;
     assert!(output.status == 2 && output.stderr.contains(&format!("acme.toml:{line}:")), "{}", output.stderr);
 }
+
+#[test]
+fn an_earlier_steps_options_are_not_this_programs() {
+    let earlier = finding(&crash(
+        "$ python prepare.py --batch-size 1000\nNamespace(batch_size=1000)\n$ python train.py --epochs 3",
+    ));
+    assert_eq!((&earlier.fixes[0].changes[0].current, &earlier.fixes[0].command), (&None, &None));
+    let twice = finding(&crash("$ python train.py --batch-size 64 --batch-size 32"));
+    assert_eq!(twice.fixes[0].command.as_deref(), Some("python train.py --batch-size 64 --batch-size 8"));
+}
+
+#[test]
+fn a_change_to_a_context_file_is_in_that_files_syntax() {
+    for (file, line) in [
+        ("BATCH_SIZE=64", "BATCH_SIZE=16"),
+        ("[train]\nbatch_size = 64", "batch_size = 16  # under train"),
+        ("train:\n  batch_size: 64", "batch_size: 16  # under train"),
+        ("{\"train\": {\"batch_size\": 64}}", "\"batch_size\": 16"),
+    ] {
+        assert_eq!(finding_with(&crash(""), Options::default().context("file", file)).fixes[0].apply, line);
+    }
+}
+
+#[test]
+fn slurm_is_asked_for_more_in_the_way_that_it_was_asked() {
+    let log = "slurmstepd: error: Detected 1 oom_kill event in StepId=7.batch.";
+    for (request, line) in [
+        ("--mem=32G", "#SBATCH --mem=112G"),
+        ("--mem 128G", "#SBATCH --mem=256G"),
+        ("--mem-per-cpu=4G", "#SBATCH --mem-per-cpu=8G"),
+    ] {
+        let options = Options::default().context("job.sbatch", &format!("#SBATCH {request}")).host_memory(70 << 30);
+        assert_eq!(finding_with(log, options).fixes[0].apply, line);
+    }
+}

@@ -48,9 +48,11 @@ fn sheeprl_pure_fp16() {
 
 #[test]
 fn sheeprl_on_a_card_without_bf16() {
-    let finding = finding(&format!("GPU 0: Tesla V100-SXM2-16GB\n{}", case("founding/sheeprl-dreamer")));
-    let values: Vec<_> = changes(&finding).map(|change| change.proposed.as_ref().unwrap().to_string()).collect();
-    assert_eq!(values, ["16-mixed", "32-true"]);
+    for card in ["Tesla V100-SXM2-16GB", "Quadro P5000", "NVIDIA GeForce GTX 970"] {
+        let finding = finding(&format!("GPU 0: {card}\n{}", case("founding/sheeprl-dreamer")));
+        let values: Vec<_> = changes(&finding).map(|change| change.proposed.as_ref().unwrap().to_string()).collect();
+        assert_eq!(values, ["16-mixed", "32-true"]);
+    }
 }
 
 #[test]
@@ -75,9 +77,10 @@ fn alphazero_learning_batch() {
 
 #[test]
 fn alphazero_with_another_batch() {
-    let options = Options::default().set("LearningParams.batch_size", "4096");
-    let finding = finding_with(&case("founding/alphazero-connect-four"), options);
-    assert_eq!(proposed(&finding, "LearningParams.batch_size").unwrap(), "1024");
+    for name in ["LearningParams.batch_size", "batch_size"] {
+        let finding = finding_with(&case("founding/alphazero-connect-four"), Options::default().set(name, "4096"));
+        assert_eq!(proposed(&finding, "LearningParams.batch_size").unwrap(), "1024");
+    }
 }
 
 #[test]

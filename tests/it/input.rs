@@ -43,7 +43,8 @@ fn each_line(text: &str, rewrite: impl Fn(&str) -> String) -> Vec<u8> {
 const ARCHIVES: [Form; 4] = [("gzip", gzip), ("zstd", zstd), ("xz", xz), ("bzip2", bzip2)];
 
 /// These keep one line for each line.
-const FORMS: [Form; 14] = [
+const FORMS: [Form; 15] = [
+    ("trailing spaces", |text| each_line(text, |line| format!("{line}  "))),
     ("UTF-16LE", |text| format!("\u{feff}{text}").encode_utf16().flat_map(u16::to_le_bytes).collect()),
     ("UTF-16BE with no mark", |text| text.encode_utf16().flat_map(u16::to_be_bytes).collect()),
     ("a mark and CRLF", |text| format!("\u{feff}{}", text.replace('\n', "\r\n")).into()),
@@ -60,9 +61,10 @@ const FORMS: [Form; 14] = [
     ("a Markdown quote", |text| each_line(text, |line| format!("> {line}"))),
 ];
 
-fn logs() -> [String; 4] {
-    let batch = crash("$ python train.py --batch-size 64");
-    [batch, case("founding/brax-sac"), case("founding/sheeprl-dreamer"), case("founding/alphazero-connect-four")]
+fn logs() -> Vec<String> {
+    let founding = ["brax-sac", "sheeprl-dreamer", "alphazero-connect-four", "habitat-ddppo"]
+        .map(|name| case(&format!("founding/{name}")));
+    founding.into_iter().chain([crash("$ python train.py --batch-size 64"), case("cpu-runs/torch-mlp-rich")]).collect()
 }
 
 fn answer(report: &Report) -> (Cause, Option<u64>, &str) {

@@ -4,6 +4,7 @@ use std::fs::File;
 use std::io::{BufRead, BufReader, Read};
 use std::process::{Child, Stdio};
 
+use assert_cmd::Command;
 use oomdoc::report::{Cause, Confidence, Effect, Outcome, Report, Severity};
 use rustix::process::{Pid, Signal, kill_process};
 use rustix::pty::{self, OpenptFlags};
@@ -41,13 +42,12 @@ fn arguments(report: &Report) -> Vec<String> {
 }
 
 /// Starts a job, and waits for its first line.
-fn start(options: &[&str], script: &str) -> (Child, String) {
+fn start(options: &[&str], script: &str) -> Child {
     let mut command = process();
     command.arg("run").args(options).args(["--", "sh", "-c", script]).stdout(Stdio::piped()).stderr(Stdio::piped());
     let mut child = command.spawn().unwrap();
-    let mut line = String::new();
-    BufReader::new(child.stdout.as_mut().unwrap()).read_line(&mut line).unwrap();
-    (child, line)
+    BufReader::new(child.stdout.as_mut().unwrap()).read_line(&mut String::new()).unwrap();
+    child
 }
 
 #[test]
@@ -87,10 +87,10 @@ fn on_a_terminal_the_job_has_a_terminal() {
 
 #[test]
 fn signals_reach_the_job_and_end_the_retries() {
-    for (name, signal) in [("TERM", Signal::TERM), ("USR1", Signal::USR1)] {
+    for (name, signal) in [("TERM", Signal::TERM), ("USR1", Signal::USR1), ("XCPU", Signal::XCPU)] {
         let script =
             format!("trap 'echo \"{FRAGMENTED}\"; exit 7' {name}; echo ready; for i in $(seq 600); do sleep 0.1; done");
-        let (child, _) = start(&["--retry", "2"], &script);
+        let child = start(&["--retry", "2"], &script);
         kill_process(Pid::from_child(&child), signal).unwrap();
         let output = child.wait_with_output().unwrap();
         let stderr = String::from_utf8_lossy(&output.stderr);
@@ -100,9 +100,11 @@ fn signals_reach_the_job_and_end_the_retries() {
 
 #[test]
 fn an_orphan_that_holds_the_pipe_is_left_alive_and_not_waited_for() {
-    let (mut child, orphan) = start(&[], "sleep 120 & echo $!");
-    assert!(child.wait().unwrap().success());
-    assert_eq!(kill_process(Pid::from_raw(orphan.trim().parse().unwrap()).unwrap(), Signal::TERM), Ok(()));
+    let folder = Folder::with(&[]);
+    let script = "mkfifo go done; (read word < go; echo late; echo $word > done) &";
+    assert_eq!(folder.oomdoc(&["run", "--", "sh", "-c", script]).status, 0);
+    folder.write("go", "alive\n");
+    assert_eq!(Output::of(Command::new("timeout").args(["30", "cat"]).arg(folder.path("done"))).stdout, "alive\n");
 }
 
 #[test]
@@ -176,4 +178,20 @@ fn a_command_in_the_log_is_never_run() {
 fn a_failure_that_is_not_ours_is_not_retried() {
     let Ran { output, report } = run("echo 'KeyError: 1' >&2; exit 5", &["--retry", "3"], &[], &[]);
     assert_eq!((output.status, report.attempts.len(), report.outcome), (5, 1, Outcome::OtherFailure));
+}
+
+#[test]
+fn a_scripts_own_defaults_and_short_options_are_used() {
+    let script =
+        format!("{BATCH_JOB}add_argument('-b', '--batch-size', default=64)\nadd_argument('--grad-accum', default=2)\n");
+    let retried = |args| arguments(&run(&script, &["--retry", "1"], args, &[("LARGEST", "16")]).report);
+    assert_eq!(retried(&[]), ["", "--batch-size 16 --grad-accum 8"]);
+    assert_eq!(retried(&["-b", "32"]), ["-b 32", "-b 8 --grad-accum 8"]);
+}
+
+#[test]
+fn output_that_cannot_be_written_is_not_lost_in_silence() {
+    let output =
+        process().args(["run", "--", "echo", "x"]).stdout(File::create("/dev/full").unwrap()).output().unwrap();
+    assert!(String::from_utf8_lossy(&output.stderr).contains("output was lost"));
 }

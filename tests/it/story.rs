@@ -94,3 +94,11 @@ fn a_fingerprint_ignores_times_ranks_and_home_folders() {
     assert_eq!(fingerprint(&stamped), fingerprint(&crash("")));
     assert_ne!(fingerprint(&crash("").replace("model.py", "decoder.py")), fingerprint(&crash("")));
 }
+
+#[test]
+fn a_survived_failure_is_not_blamed_for_a_later_crash() {
+    let survived = format!("{}Retrying with a smaller batch\n{}", crash(""), steps(1..50, |_| 2.0));
+    assert_eq!(diagnose(&survived).outcome, Outcome::NoFailure);
+    let report = diagnose(&(survived + KEY_ERROR));
+    assert_eq!((report.outcome, report.findings[0].severity), (Outcome::OtherFailure, Severity::Warning));
+}

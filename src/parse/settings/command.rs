@@ -2,6 +2,8 @@
 
 use std::ops::Range;
 
+use itertools::Itertools;
+
 use crate::clean::{Document, Line};
 use crate::facts::{Command, Facts, Setting, Shell, Sign, Style, Value};
 
@@ -198,28 +200,8 @@ pub fn settings_of_command(command: &Command) -> Vec<Setting> {
             None => continue,
         });
     }
+    // Of an option that is given twice, the last counts.
+    let mut settings: Vec<_> = settings.into_iter().rev().unique_by(|setting| setting.name.clone()).collect();
+    settings.reverse();
     settings
-}
-
-/// The long flags that a script's source declares, with argparse, click, absl or ArgParse.jl.
-pub fn declared_flags(source: &str) -> Vec<String> {
-    let is_name = |letter: char| letter.is_ascii_alphanumeric() || matches!(letter, '_' | '-' | '.');
-
-    let mut flags = Vec::new();
-    let mut is_declaring = false;
-    for line in source.lines().filter(|line| !line.trim_start().starts_with('#')) {
-        let opens = ["add_argument(", "add_option(", ".option(", "Option("].iter().any(|call| line.contains(call));
-        if opens || is_declaring || source.contains("@add_arg_table") {
-            let quoted = line.split(['"', '\'']).skip(1).step_by(2);
-            flags.extend(
-                quoted
-                    .filter(|word| word.len() > 2 && word.starts_with("--") && word.chars().all(is_name))
-                    .map(str::to_owned),
-            );
-        }
-        is_declaring = opens && line.trim_end().ends_with('(');
-        let defined = line.split_once("DEFINE_").and_then(|(_, rest)| rest.split(['"', '\'']).nth(1));
-        flags.extend(defined.filter(|name| name.chars().all(is_name)).map(|name| format!("--{name}")));
-    }
-    flags
 }

@@ -2,6 +2,7 @@
 
 mod columns;
 mod command;
+mod declared;
 mod outline;
 mod pairs;
 mod progress;
@@ -9,7 +10,8 @@ mod readings;
 
 use fnv::FnvHashMap;
 
-pub use command::{declared_flags, settings_of_command};
+pub use command::settings_of_command;
+pub use declared::{Declared, read as declared_options};
 
 use super::Passage;
 use super::trace::Code;
@@ -84,11 +86,21 @@ fn keep(
     }
     let setting = Setting {
         owner: pair.owner.map(str::to_owned),
+        form: (style == Style::Config).then(|| form(line, pair, section)),
         ..Setting::new(&name, value, style, Some(document.span(range)))
     };
     let values = kept.entry(name).or_default();
     values.truncate(MAX_VALUES - 1);
     values.push(setting);
+}
+
+/// The name and its separator as they are written, so that a new value can take the old one's place.
+fn form(line: Line<'_>, pair: &Pair<'_>, section: Option<&str>) -> String {
+    let [name, value] = [pair.name, pair.value].map(|part| line.range_of(part).start - line.offset);
+    let start = name - usize::from(line.text[..name].ends_with(['"', '\'']));
+    let quote = pair.value.get(..1).filter(|first| matches!(*first, "\"" | "'")).unwrap_or_default();
+    let place = section.map(|section| format!("  # under {section}")).unwrap_or_default();
+    format!("{}{quote}{{value}}{quote}{place}", &line.text[start..value])
 }
 
 fn style(pair: &Pair<'_>) -> Style {

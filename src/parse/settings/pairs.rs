@@ -140,7 +140,7 @@ fn separate<'a>(name: &str, after: &'a str, opens_line: bool) -> Option<(Separat
         };
     }
     let (text, separator) = separator(after).ok()?;
-    let is_number = text.starts_with(|first: char| first.is_ascii_digit() || first == '-')
+    let is_number = (text.starts_with(|first: char| first.is_ascii_digit() || first == '-') && !text.starts_with("--"))
         || ["nan", "NaN", "inf"]
             .iter()
             .any(|word| text.strip_prefix(word).is_some_and(|rest| !rest.starts_with(char::is_alphabetic)));
