@@ -95,7 +95,10 @@ fn under_cap<'a>(incident: &Incident<'a>, shortage: &Shortage) -> Option<Verdict
         (Some(request), Some(free)) => format!("A cap refused {request}, though {} of the device is free", free.bytes),
         _ => "A cap on the allocator refused the request, not the hardware".to_owned(),
     };
-    let most = figures.total.map(|total| total.bytes.times(HIGHEST_FRACTION).0 as i64);
+    let most = figures
+        .total
+        .and_then(|total| i64::try_from(total.bytes.times(HIGHEST_FRACTION).0).ok())
+        .filter(|most| *most > 0);
     Some(
         Verdict::new(weight, summary)
             .clue(span_of(figures.limit), "the cap")
