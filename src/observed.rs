@@ -88,6 +88,8 @@ impl Observed {
             };
         let given = parse::settings_of_command(command).into_iter().map(understood).chain(variables);
         facts.settings.extend(given.map(|setting| Setting { from_user: true, ..setting }));
+        let limited = declared.iter().filter(|option| !option.choices.is_empty());
+        facts.choices.extend(limited.map(|option| (option.flag.clone(), option.choices.clone())));
         facts.settings.extend(declared.into_iter().map(parse::Declared::into_setting));
 
         let span = writer.line("the job was started");

@@ -11,9 +11,10 @@ pub fn rewrite(command: &Command, changes: &[Change]) -> Option<Command> {
         match change.kind {
             ChangeKind::Env => {
                 command.env.retain(|(name, _)| *name != change.parameter);
-                command.env.push((change.parameter.clone(), value.to_string()));
-                // `env NAME=VALUE program` would undo it.
-                replace_joined(&mut command.argv, &change.parameter, value);
+                // `env NAME=VALUE program` would undo one that is set before it.
+                if !replace_joined(&mut command.argv, &change.parameter, value) {
+                    command.env.push((change.parameter.clone(), value.to_string()));
+                }
             }
             ChangeKind::Flag | ChangeKind::Override => set_argument(&mut command.argv, change, value),
             _ => return None,

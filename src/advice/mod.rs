@@ -134,6 +134,12 @@ fn move_lever<'a>(incident: &Incident<'a>, lever: Lever, dial: Option<Dial<'a>>,
         Aim::Switch => switch::plan(incident, lever, dial)?,
         _ => number::plan(incident, lever, &dial?, aim, accumulation.is_some())?,
     };
+    let is_refused = |edit: &Edit<'_>| {
+        edit.proposed.as_ref().is_some_and(|value| !incident.job.accepts(&edit.spelling.parameter, value))
+    };
+    if plan.edits.iter().any(is_refused) {
+        return None;
+    }
     let accumulated = accumulation.and_then(|dial| number::accumulation(incident, &dial, plan.edits.first()?));
     if keeps_batch && (accumulated.is_some() || !is_training) {
         effect = Effect::Slower;

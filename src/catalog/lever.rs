@@ -60,6 +60,7 @@ pub enum Lever {
     SplitSize,
     BindRank,
     Preallocation,
+    GuestPreallocation,
     Watermark,
     KernelHeap,
     UnifiedMemory,
@@ -145,6 +146,9 @@ impl Lever {
             Self::ExpandableSegments => ("Use an allocator that does not fragment", None),
             Self::SplitSize => ("Stop the allocator from splitting large blocks", Slower),
             Self::BindRank => ("Bind each rank to its own GPU", None),
+            Self::GuestPreallocation => {
+                ("If this process also runs JAX or TensorFlow, stop it from taking the card", None)
+            }
             Self::Preallocation => ("Stop the pool from taking the card up front", None),
             Self::Watermark => ("Lift the MPS watermark", Slower),
             Self::KernelHeap => ("Enlarge the heap for allocations inside kernels", None),

@@ -33,12 +33,16 @@ pub struct Facts {
     pub traces: Vec<Trace>,
     pub deaths: Vec<Death>,
     pub programs: Vec<Program>,
+    /// The functions whose compiled programs were refused memory.
+    pub executables: Vec<Located<String>>,
     pub buffers: Vec<Buffer>,
     pub rematerializations: Vec<Rematerialization>,
     pub measures: Vec<Measure>,
     pub readings: Vec<Reading>,
     pub progress: Vec<Progress>,
     pub settings: Vec<Setting>,
+    /// The options that take only these words.
+    pub choices: Vec<(String, Vec<String>)>,
     pub commands: Vec<Command>,
     pub devices: Vec<Device>,
     /// Package names, lower-cased, with their versions.

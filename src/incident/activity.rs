@@ -28,6 +28,7 @@ pub fn read<'a>(job: &Job<'a>, failure: Span, frames: &[Frame], buffers: &[&Buff
     for buffer in buffers.iter().take(BUFFERS_READ) {
         from_frames(&operator_frames(buffer), &phases, usize::MAX, &mut doings);
     }
+    from_frames(executable_frame(job, failure).as_slice(), &phases, 0, &mut doings);
     from_frames(&callees(frames), &phases, 0, &mut doings);
     from_frames(frames, &phases, OPERATION_DEPTH, &mut doings);
     let has_phase = doings.iter().any(|doing| doing.activity.phase().is_some());
@@ -104,6 +105,12 @@ fn operator_frames(buffer: &Buffer) -> Vec<Frame> {
         ..Frame::default()
     }));
     frames
+}
+
+/// JAX runs ahead of Python, so its trace ends wherever a result was first read. The message names the true place.
+fn executable_frame(job: &Job<'_>, failure: Span) -> Option<Frame> {
+    let name = job.facts.executables.iter().find(|name| name.span.lines_after(failure) == Some(0))?;
+    Some(Frame { span: name.span, file: "executable".into(), function: name.value.clone(), ..Frame::default() })
 }
 
 fn framework_banner<'a>(job: &Job<'_>, phases: &[&'a Phase], failure: Span) -> Option<Doing<'a>> {

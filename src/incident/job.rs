@@ -4,7 +4,7 @@ use itertools::Itertools;
 
 use super::runs::Runs;
 use crate::catalog::{Accelerator, Catalog, Framework, Layer, Lever, Trait};
-use crate::facts::{Bytes, Command, Facts, Language, Measure, Quantity, Shell, Span, Trace};
+use crate::facts::{Bytes, Command, Facts, Language, Measure, Quantity, Shell, Span, Trace, Value};
 
 /// A multi-line message, or the lines that pytest puts between, can part an error from its frames this far.
 const MAX_LINES_TO_TRACE: u64 = 12;
@@ -46,9 +46,13 @@ impl<'a> Job<'a> {
         let recognise = |framework: &'a Framework| Recognised {
             framework,
             version: framework.packages.iter().find_map(|name| version(name)),
-            is_in_use: framework.recognise.iter().any(|word| is_seen(word)),
+            is_in_use: framework
+                .recognise
+                .iter()
+                .any(|word| is_seen(word) && !names_an_environment(word, framework.layer, &files)),
         };
-        let mut frameworks: Vec<_> = matching.into_iter().map(recognise).collect();
+        let is_there = |seen: &Recognised<'_>| seen.is_in_use || seen.version.is_some();
+        let mut frameworks: Vec<_> = matching.into_iter().map(recognise).filter(is_there).collect();
         // Within a layer, the one nearest the user's code in a trace is the one that the user configures.
         let depth =
             |framework: &Framework| framework.recognise.iter().filter_map(|word| files.find(word.as_str())).min();
@@ -89,6 +93,12 @@ impl<'a> Job<'a> {
     /// Whether oomdoc ran the job itself, and so has seen all of its output.
     pub fn is_watched(&self) -> bool {
         self.facts.commands.iter().any(|command| command.span.is_none())
+    }
+
+    /// False if the script lists the words that this option takes, and this is not one.
+    pub fn accepts(&self, option: &str, value: &Value) -> bool {
+        let is_listed = |choices: &[String]| choices.contains(&value.to_string());
+        self.facts.choices.iter().all(|(flag, choices)| flag != option || is_listed(choices))
     }
 
     pub fn mentions_any(&self, words: &[String]) -> bool {
@@ -148,4 +158,15 @@ impl<'a> Job<'a> {
     pub(super) fn lines_after(&self, span: Span) -> u64 {
         self.facts.ends.iter().find_map(|end| end.lines_after(span)).unwrap_or(0)
     }
+}
+
+/// Whether a folder is in these paths only as the name of a Python environment: `envs/pytorch/lib/…/jax/api.py`.
+fn names_an_environment(folder: &str, layer: Layer, files: &str) -> bool {
+    let is_environment = |below: &str| {
+        let is_its_root = ["lib/", "lib64/", "Lib/"].iter().any(|library| below.starts_with(library));
+        // An application keeps its environment in its own folder, so that folder still names it.
+        (below.contains("-packages/") || below.contains("lib/python")) && (is_its_root || layer != Layer::Application)
+    };
+    let mut places = files.lines().filter_map(|file| Some(file.rsplit_once(folder)?.1)).peekable();
+    folder.ends_with('/') && places.peek().is_some() && places.all(is_environment)
 }

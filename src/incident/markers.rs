@@ -138,7 +138,8 @@ pub const MARKERS: &[Marker] = &[
             "model.cuda(",
             "model.half(",
             "model.init(",
-            "parameter(torch.empty",
+            "parameter(torch.",
+            "**factory_kwargs",
             "from_pretrained(",
         ],
         ..marker(Activity::ModelLoad)
@@ -157,9 +158,10 @@ pub const MARKERS: &[Marker] = &[
     Marker {
         functions: &["backward", "_engine_run_backward", "pullback", "gradient_tape", "gradient", "gradients"],
         files: &["/zygote"],
-        code: &[".backward("],
         ..marker(Activity::Backward)
     },
+    // `model(x).sum().backward()` runs the forward pass too.
+    Marker { code: &[".backward("], is_operation: true, ..marker(Activity::Backward) },
     Marker {
         functions: &["_init_group", "apply_gradients", "init_optimizer"],
         name_parts: &["adam", "rmsprop"],

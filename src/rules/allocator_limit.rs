@@ -157,12 +157,12 @@ fn outside_pool<'a>(incident: &Incident<'a>, shortage: &Shortage) -> Option<Verd
     let is_start = matches!(shortage.trouble, Trouble::LibraryStart | Trouble::LibraryFault { at_start: true })
         || incident.failed_in(Activity::DeviceStart).is_some();
     // PyTorch's own process holds far more than its allocator does: another runtime lives in it.
-    let lodger = shortage
-        .figures
-        .own
-        .zip(shortage.figures.reserved())
-        .and_then(|(own, reserved)| (own.bytes - reserved).share_of(incident.capacity()?));
-    let has_lodger = shortage.producer == Producer::PyTorch && lodger.is_some_and(|share| share >= LODGER_SHARE);
+    let lodger = shortage.figures.own.zip(shortage.figures.reserved()).map(|(own, reserved)| own.bytes - reserved);
+    let lodger = lodger.filter(|held| {
+        shortage.producer == Producer::PyTorch
+            && incident.capacity().is_some_and(|all| *held >= all.times(LODGER_SHARE))
+    });
+    let has_lodger = lodger.is_some();
     let is_pool_full = shortage
         .figures
         .reserved()
@@ -179,10 +179,15 @@ fn outside_pool<'a>(incident: &Incident<'a>, shortage: &Shortage) -> Option<Verd
     };
     let lower =
         Aim::Exactly(Value::Float(0.5), Basis::Estimated, "half of the card then stays outside the pool".into());
+    let summary = match lodger {
+        Some(held) => format!("Another library in this process holds {held} of the GPU, outside PyTorch's allocator"),
+        None => "No memory is left outside the framework's pool for a library that allocates there".to_owned(),
+    };
     Some(
-        Verdict::new(weight, "No memory is left outside the framework's pool for a library that allocates there")
+        Verdict::new(weight, summary)
             .clue(span_of(shortage.figures.own).filter(|_| has_lodger), "mostly outside PyTorch's allocator")
             .switch(&[Lever::Preallocation])
+            .when(has_lodger && !preallocates, |verdict| verdict.switch(&[Lever::GuestPreallocation]))
             .when(preallocates, |verdict| verdict.aim(Lever::MemoryFraction, lower))
             .aim(Lever::BatchSize, (!preallocates).then_some(Aim::Scale(0.5, "to leave room outside the pool"))),
     )

@@ -3,8 +3,8 @@
 use super::verdict::{Aim, Fit, Growth, Weight};
 use crate::catalog::{Layer, Lever, Trait};
 use crate::facts::{
-    Activity, BadValue, Bytes, Figure, Located, Metric, Producer, Quantity, Reading, Shortage, Sign, Span, Trouble,
-    Value,
+    Activity, BadValue, Bytes, Figure, Located, Metric, Producer, Quantity, Reading, Rematerialization, Shortage, Sign,
+    Span, Trouble, Value,
 };
 use crate::incident::{Hint, Incident, Series};
 use crate::report::Basis;
@@ -103,10 +103,7 @@ pub fn shrink(incident: &Incident<'_>, growth: Growth, seen: Option<u64>) -> Aim
     let parts = if is_training(incident) && growth == Growth::Linear { PARTS_IN_TRAINING } else { PARTS_OTHERWISE };
     match incident.requested() {
         Some(array) if is_dominant(incident) => {
-            // XLA asks for all of a program's scratch space at once, so nothing else needs room beside it.
-            let is_whole_program =
-                incident.program.and_then(|program| program.temp).is_some_and(|temp| temp.value.is_about(array));
-            Aim::Fit(Fit { array, parts: if is_whole_program { 2 } else { parts }, growth, seen })
+            Aim::Fit(Fit { array, parts: if is_all_scratch(incident, array) { 2 } else { parts }, growth, seen })
         }
         _ if incident.step().is_some_and(|step| step.value >= 1)
             && incident.failed_in(Activity::Backward).is_some() =>
@@ -117,6 +114,19 @@ pub fn shrink(incident: &Incident<'_>, growth: Growth, seen: Option<u64>) -> Aim
             Aim::Scale(0.5, "the log does not show the need, and half the length is a quarter of the array")
         }
         _ => Aim::Scale(0.25, "the log does not show the need, and too small a cut costs another crash"),
+    }
+}
+
+/// XLA asks for all of a program's scratch space at once, so nothing else needs room beside it.
+fn is_all_scratch(incident: &Incident<'_>, request: Bytes) -> bool {
+    const NEARLY_ALL: f64 = 0.9;
+    // With no budget left, the peak is the program's arguments and outputs.
+    let is_peak = |warning: &Rematerialization| {
+        warning.budget > 0 && (warning.peak.times(NEARLY_ALL)..=warning.peak).contains(&request)
+    };
+    match incident.program.and_then(|program| program.temp) {
+        Some(temp) => temp.value.is_about(request),
+        None => incident.job.facts.rematerializations.iter().any(is_peak),
     }
 }
 

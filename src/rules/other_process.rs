@@ -134,7 +134,10 @@ fn from_surroundings(incident: &Incident<'_>, shortage: &Shortage) -> Option<(We
         || matches!(shortage.trouble, Trouble::LibraryStart | Trouble::LibraryFault { at_start: true });
     let is_first_copy = shortage.producer == Producer::Driver
         && incident.failed_in(Activity::ModelLoad).or(incident.failed_in(Activity::CheckpointLoad)).is_some();
+    // Ranks can crowd each other on a card that started empty.
+    let was_alone = at_start.is_some_and(|held| share(&held) < 1.0 - NEARLY_EMPTY) && incident.ranks().is_empty();
     match in_table.filter(|held| share(held) >= CROWDED) {
+        _ if was_alone => (shortage.producer == Producer::Driver).then_some((Weight::Possible, None)),
         Some(held) if is_before(&held) => Some((Weight::Likely, Some(held))),
         _ if is_first_copy => Some((Weight::Strong, None)),
         _ if incident.sign(Sign::PoolBackedOff).is_some() && !is_dominant(incident) && incident.buffers.is_empty() => {

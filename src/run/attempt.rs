@@ -16,7 +16,7 @@ use crate::advice::to_shell;
 use crate::facts::Command;
 use crate::observed::Observed;
 use crate::parse::is_memory_variable;
-use crate::report::{Attempt, OtherFailure, Outcome, Report};
+use crate::report::{Attempt, MemorySpace, OtherFailure, Outcome, Report};
 use crate::secrets::{mask, mask_words};
 
 /// What a shell gives for a command that it cannot find, and for one that it cannot execute.
@@ -89,8 +89,12 @@ pub fn once(plan: &Plan<'_>, command: &Command, script: Option<String>, signals:
         notices: vec!["oomdoc failed while reading this job's output.".into()],
         ..Report::default()
     });
-    attempt.cause =
-        report.findings.first().filter(|_| report.outcome == Outcome::Diagnosed).map(|finding| finding.cause);
+    let finding = report.findings.first().filter(|_| report.outcome == Outcome::Diagnosed);
+    attempt.cause = finding.map(|finding| finding.cause);
+    // A job can fill a card between two samples.
+    let on_device =
+        finding.and_then(|finding| finding.memory.as_ref().filter(|memory| memory.space == MemorySpace::Device));
+    attempt.peak_device_bytes = attempt.peak_device_bytes.max(on_device.and_then(|memory| memory.allocated_bytes));
     Attempted { report, attempt, ends_mid_line }
 }
 

@@ -10,7 +10,7 @@ use rustix::process::{Pid, Signal, kill_process};
 use rustix::pty::{self, OpenptFlags};
 
 use crate::formats::check_json;
-use crate::support::{Folder, Output, crash, process};
+use crate::support::{Folder, Output, crash, in_repository, process};
 
 const FRAGMENTED: &str = "RuntimeError: CUDA out of memory. Tried to allocate 5.27 GiB (GPU 0; 15.73 GiB total capacity; \
     6.50 GiB already allocated; 1.47 GiB free; 12.69 GiB reserved in total by PyTorch)";
@@ -194,4 +194,39 @@ fn output_that_cannot_be_written_is_not_lost_in_silence() {
     let output =
         process().args(["run", "--", "echo", "x"]).stdout(File::create("/dev/full").unwrap()).output().unwrap();
     assert!(String::from_utf8_lossy(&output.stderr).contains("output was lost"));
+}
+
+#[test]
+fn a_word_that_the_script_would_refuse_is_not_proposed() {
+    let proposes = |choices: &str| {
+        let script = format!("cat crash.log; exit 1\nadd_argument('--precision', choices=[{choices}])\n");
+        let report = run(&script, &[], &["--precision", "32-true"], &[]).report;
+        report.findings[0].fixes.iter().any(|fix| fix.apply == "--precision 16-mixed")
+    };
+    assert!(proposes("'32-true', '16-mixed'"));
+    assert!(!proposes("'32-true', 'bf16-mixed'"));
+}
+
+#[test]
+fn a_variable_given_to_env_is_changed_in_place() {
+    let folder = Folder::with(&[("crash.log", FRAGMENTED)]);
+    let job = ["env", "PYTORCH_CUDA_ALLOC_CONF=garbage_collection_threshold:0.9", "sh", "-c", "cat crash.log; exit 1"];
+    Output::of(folder.command(&["run", "--retry", "1", "--output", "json=report.json", "--"]).args(job));
+    let report: Report = serde_json::from_str(&folder.read("report.json")).unwrap();
+    let wanted = "env PYTORCH_CUDA_ALLOC_CONF=garbage_collection_threshold:0.9,max_split_size_mb:512 sh";
+    assert!(report.attempts[1].command.starts_with(wanted), "{}", report.attempts[1].command);
+}
+
+#[test]
+fn the_gpu_peak_is_at_least_what_the_message_reports() {
+    let report = run(&format!("echo '{FRAGMENTED}'; exit 1"), &[], &[], &[]).report;
+    assert_eq!(report.attempts[0].peak_device_bytes, Some(13 << 29));
+}
+
+#[test]
+fn nobody_else_is_blamed_for_a_card_that_started_empty() {
+    let path = format!("{}:{}", in_repository("fixtures/machines/one-gpu").display(), std::env::var("PATH").unwrap());
+    let script = "echo 'RuntimeError: CUDA error: CUBLAS_STATUS_ALLOC_FAILED when calling cublasCreate'; exit 1";
+    let cause = |used| run(script, &[], &[], &[("PATH", &path), ("USED_MIB", used)]).report.findings[0].cause;
+    assert_eq!((cause("0"), cause("81000")), (Cause::AllocatorLimit, Cause::OtherProcess));
 }

@@ -13,6 +13,8 @@ pub struct Declared {
     pub short: Option<String>,
     /// Only a number is taken: a word may be a variable's name.
     pub default: Option<Value>,
+    /// The only words that it takes, if the script lists them.
+    pub choices: Vec<String>,
 }
 
 impl Declared {
@@ -35,7 +37,12 @@ pub fn read(source: &str) -> Vec<Declared> {
         if let Some((_, call)) = line.split_once("DEFINE_") {
             let name = quoted(call).next().filter(is_name);
             let default = call.split([',', ')']).nth(1).and_then(number);
-            declared.extend(name.map(|name| Declared { flag: format!("--{name}"), short: None, default }));
+            declared.extend(name.map(|name| Declared {
+                flag: format!("--{name}"),
+                short: None,
+                default,
+                choices: Vec::new(),
+            }));
         }
         let opening = CALLS.iter().find_map(|call| Some(from_here.get(line.find(call)? + call.len()..)?));
         let Some(arguments) = opening.map(up_to_closing).or(has_table.then_some(line)) else { continue };
@@ -47,9 +54,18 @@ pub fn read(source: &str) -> Vec<Declared> {
             flag: flag.into(),
             short: short.clone(),
             default: default.clone(),
+            choices: choices(arguments).unwrap_or_default(),
         }));
     }
     declared
+}
+
+/// Only a whole list of literals is taken.
+fn choices(arguments: &str) -> Option<Vec<String>> {
+    let list = arguments.split_once("choices=").or_else(|| arguments.split_once("Choice("))?.1;
+    let (items, after) = list.strip_prefix(['[', '('])?.split_once([']', ')'])?;
+    let is_literal = items.split(['"', '\'']).step_by(2).all(|gap| gap.trim_matches([',', ' ', '\n']).is_empty());
+    (is_literal && !after.trim_start().starts_with('+')).then(|| quoted(items).map(str::to_owned).collect())
 }
 
 fn quoted(text: &str) -> impl Iterator<Item = &str> {
@@ -97,5 +113,15 @@ flags.DEFINE_float("lr", 1e-3, "the rate")
             short.map(Into::into),
             default
         ))));
+    }
+
+    #[test]
+    fn choices_are_read_only_where_all_are_literal() {
+        let choices = |arguments: &str| read(&format!("parser.add_argument('--dtype', {arguments})")).remove(0).choices;
+        assert_eq!(choices("choices=['fp32', \"bf16\"], default='fp32'"), ["fp32", "bf16"]);
+        assert_eq!(choices("type=click.Choice(('a', 'b'))"), ["a", "b"]);
+        for open in ["choices=DTYPES", "choices=['fp32', *HALVES]", "choices=['fp32'] + HALVES", "choices=['fp32',"] {
+            assert_eq!(choices(open), [""; 0], "{open}");
+        }
     }
 }

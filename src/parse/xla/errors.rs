@@ -6,6 +6,7 @@ use crate::parse::{Passage, figure};
 
 pub const DIALECTS: &[Dialect] = &[
     on(&["Out of memory while trying to allocate"], Action::Shortage(pool_refusal)),
+    on(&["executable_name='jit_"], Action::Read(executable)),
     on(&["Out of host memory while trying to allocate"], Action::Shortage(host_pool_refusal)),
     on(&["Failed to allocate request for"], Action::Shortage(direct_refusal)),
     on(&["Out of memory allocating"], Action::Shortage(cpu_refusal)),
@@ -27,6 +28,11 @@ fn pool_refusal(at: Passage<'_>) -> Option<Shortage> {
     let is_host = at.following(70).has_any(&["allocator xla_gpu_host", "allocator cpu"]);
     let space = if is_host { Space::Host } else { Space::Device };
     Some(Shortage::new(space, Producer::Xla).asking(at.following(32).size()))
+}
+
+fn executable(at: Passage<'_>, facts: &mut Facts) {
+    let name = at.following(80).until("'");
+    facts.executables.push(name.located(name.text().to_owned()));
 }
 
 fn host_pool_refusal(at: Passage<'_>) -> Option<Shortage> {
