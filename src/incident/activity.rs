@@ -107,7 +107,7 @@ fn operator_frames(buffer: &Buffer) -> Vec<Frame> {
     frames
 }
 
-/// JAX runs ahead of Python, so its trace ends wherever a result was first read. The message names the true place.
+/// JAX runs ahead of Python, so its trace ends wherever a result was first read. The program named is nearer.
 fn executable_frame(job: &Job<'_>, failure: Span) -> Option<Frame> {
     let name = job.facts.executables.iter().find(|name| name.span.lines_after(failure) == Some(0))?;
     Some(Frame { span: name.span, file: "executable".into(), function: name.value.clone(), ..Frame::default() })

@@ -120,9 +120,10 @@ pub fn shrink(incident: &Incident<'_>, growth: Growth, seen: Option<u64>) -> Aim
 /// XLA asks for all of a program's scratch space at once, so nothing else needs room beside it.
 fn is_all_scratch(incident: &Incident<'_>, request: Bytes) -> bool {
     const NEARLY_ALL: f64 = 0.9;
-    // With no budget left, the peak is the program's arguments and outputs.
+    // Where arguments and outputs alone overflow the pool, the budget is negative or, in later releases, the output.
     let is_peak = |warning: &Rematerialization| {
-        warning.budget > 0 && (warning.peak.times(NEARLY_ALL)..=warning.peak).contains(&request)
+        u64::try_from(warning.budget).is_ok_and(|budget| budget > 0 && !Bytes(budget).is_about(request))
+            && (warning.peak.times(NEARLY_ALL)..=warning.peak).contains(&request)
     };
     match incident.program.and_then(|program| program.temp) {
         Some(temp) => temp.value.is_about(request),

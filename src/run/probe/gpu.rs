@@ -105,6 +105,15 @@ mod tests {
     }
 
     #[test]
+    fn what_driver_580_prints_is_read() {
+        let [gpus, processes] =
+            ["gpus.csv", "processes.csv"].map(|name| std::fs::read_to_string(recorded("h200").join(name)).unwrap());
+        let device = read_devices(&gpus, &processes, None).remove(0);
+        assert_eq!((device.total, device.used), (Some(Bytes::mib(143_771)), Some(Bytes::mib(1643))));
+        assert_eq!(read_held(&processes, &[3022]), Some(Bytes::mib(1634)));
+    }
+
+    #[test]
     fn only_the_jobs_own_processes_count_as_its_use() {
         assert_eq!(read_held(&listing("processes.csv"), &[7002, 9]), Some(Bytes::mib(6000)));
         assert_eq!(read_held(&listing("processes.csv"), &[9]), None);
