@@ -44,7 +44,7 @@ pub fn read(source: &str) -> Vec<Declared> {
                 choices: Vec::new(),
             }));
         }
-        let opening = CALLS.iter().find_map(|call| Some(from_here.get(line.find(call)? + call.len()..)?));
+        let opening = CALLS.iter().find_map(|call| from_here.get(line.find(call)? + call.len()..));
         let Some(arguments) = opening.map(up_to_closing).or(has_table.then_some(line)) else { continue };
         let names = || quoted(arguments.split('=').next().unwrap_or_default()).filter(is_name);
         let short = names().find(|name| name.starts_with('-') && !name.starts_with("--")).map(str::to_owned);
