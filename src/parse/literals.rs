@@ -19,7 +19,7 @@ pub fn find_all(text: &str, literals: &[&str], at_each_end: usize) -> Vec<(usize
         offsets.push_back(offset);
     };
     let automaton = (text.len() >= AUTOMATON_PAYS_FROM)
-        .then(|| AhoCorasick::builder().kind(Some(AhoCorasickKind::DFA)).build(literals).ok())
+        .then(|| AhoCorasick::builder().kind(Some(AhoCorasickKind::ContiguousNFA)).dense_depth(3).build(literals).ok())
         .flatten();
     match automaton {
         Some(automaton) => {

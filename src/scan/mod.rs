@@ -46,7 +46,9 @@ impl Scanner {
             self.pending.reserve_exact(BLOCK - self.pending.len());
             self.pending.extend_from_slice(part);
             if self.pending.len() == BLOCK {
-                keeper.push(self.stems.search(std::mem::take(&mut self.pending)));
+                let spare = keeper.push(self.stems.search(std::mem::take(&mut self.pending)));
+                self.pending = spare.unwrap_or_default();
+                self.pending.clear();
             }
             chunk = rest;
         }
