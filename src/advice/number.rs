@@ -98,6 +98,10 @@ fn integer(count: u64) -> Option<Value> {
     i64::try_from(count).ok().map(Value::Integer)
 }
 
+fn scaled_by(factor: f64, is_rounded: bool, why: &str) -> String {
+    format!("scaled by {factor}{}; {why}", if is_rounded { " and rounded down" } else { "" })
+}
+
 impl Sizer<'_, '_> {
     fn propose(&self, aim: &Aim) -> Option<Proposal> {
         let exactly =
@@ -106,7 +110,9 @@ impl Sizer<'_, '_> {
             Aim::Switch => None,
             Aim::Fit(fit) => self.fit(fit),
             Aim::Scale(factor, why) if self.lever == Lever::LearningRate => self.rate(*factor, why),
-            Aim::Scale(factor, why) => self.scale(*factor, Basis::Estimated, format!("scaled by {factor}; {why}")),
+            Aim::Scale(factor, why) => {
+                self.scale(*factor, Basis::Estimated, |is_rounded| scaled_by(*factor, is_rounded, why))
+            }
             Aim::AtMost(most, why) => {
                 Some(exactly(integer(self.shrunk_to(*most).filter(|value| value <= most)?)?, Basis::Computed, why))
             }
@@ -150,7 +156,7 @@ impl Sizer<'_, '_> {
             }
             None => (Basis::Estimated, format!("{start} × {ceiling}; pass {option} to have it computed")),
         };
-        let proposal = self.scale(factor.min(ceiling), basis, String::new())?;
+        let proposal = self.scale(factor.min(ceiling), basis, |_| String::new())?;
         if let Some((from, to)) = self.count().zip(proposal.value.as_ref().and_then(Value::count)) {
             let power = if fit.growth == Growth::Quadratic { 2 } else { 1 };
             arithmetic += &format!(
@@ -162,19 +168,19 @@ impl Sizer<'_, '_> {
         Some(Proposal { arithmetic, ..proposal })
     }
 
-    fn scale(&self, factor: f64, basis: Basis, arithmetic: String) -> Option<Proposal> {
+    /// `explain` is told whether the value was rounded down.
+    fn scale(&self, factor: f64, basis: Basis, explain: impl FnOnce(bool) -> String) -> Option<Proposal> {
         if !factor.is_normal() || factor < 0.0 {
             return None;
         }
         let Some(current) = self.count() else {
             // A known value that is no count, such as 0 workers or a batch of -1, has no fraction to take.
             let factor = Some(2f64.powf(factor.log2().floor()));
-            return self.current.is_none().then_some(Proposal { value: None, factor, basis, arithmetic });
+            return self.current.is_none().then(|| Proposal { value: None, factor, basis, arithmetic: explain(false) });
         };
         let target = (current as f64 * factor) as u64;
         let value = if factor > 1.0 { target } else { self.shrunk_to(target)? };
-        let arithmetic = if value < target { arithmetic.replacen(';', " and rounded down;", 1) } else { arithmetic };
-        Some(Proposal { value: Some(integer(value)?), factor: None, basis, arithmetic })
+        Some(Proposal { value: Some(integer(value)?), factor: None, basis, arithmetic: explain(value < target) })
     }
 
     /// The round value for `target`, if it is below the current one.
@@ -209,7 +215,7 @@ impl Sizer<'_, '_> {
     }
 
     fn rate(&self, factor: f64, why: &str) -> Option<Proposal> {
-        let arithmetic = format!("scaled by {factor}; {why}");
+        let arithmetic = scaled_by(factor, false, why);
         let Some(current) = self.current.as_ref().and_then(Value::number) else {
             return Some(Proposal { value: None, factor: Some(factor), basis: Basis::Estimated, arithmetic });
         };

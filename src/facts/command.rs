@@ -14,9 +14,13 @@ pub struct Command {
 }
 
 impl Command {
+    pub fn is_script(word: &str) -> bool {
+        word.ends_with(".py") || word.ends_with(".jl")
+    }
+
     /// The file name of the first script that it names.
     pub fn script(&self) -> Option<&str> {
-        self.argv.iter().find(|word| word.ends_with(".py") || word.ends_with(".jl"))?.rsplit(['/', '\\']).next()
+        self.argv.iter().find(|word| Self::is_script(word))?.rsplit(['/', '\\']).next()
     }
 }
 

@@ -137,7 +137,13 @@ impl<'a> Incident<'a> {
 impl<'a> Job<'a> {
     /// The settings that pass `test`, the one that held at `at` first.
     pub fn settings_where(&self, at: Span, test: impl Fn(&Setting) -> bool) -> Vec<&'a Setting> {
-        let applies = |setting: &&Setting| test(setting) && !self.is_earlier_programs(setting, at);
+        let failed = self.script_at(at);
+        // In a log of several steps, one script's options are not the next one's. Variables do carry over.
+        let is_earlier_programs = |setting: &Setting| {
+            let earlier = setting.span.filter(|span| setting.style != Style::Env && at.follows(*span));
+            failed.zip(earlier).is_some_and(|(failed, span)| self.script_at(span).is_some_and(|its| its != failed))
+        };
+        let applies = |setting: &&Setting| test(setting) && !is_earlier_programs(setting);
         let mut settings: Vec<_> = self.facts.settings.iter().filter(applies).collect();
         settings.sort_by_key(|setting| {
             let is_other_run = setting.span.is_some_and(|span| !self.runs.are_same(at, span));
@@ -158,17 +164,12 @@ impl<'a> Job<'a> {
         settings
     }
 
-    /// In a log of several steps, one script's options are not the next one's. Variables do carry over.
-    fn is_earlier_programs(&self, setting: &Setting, at: Span) -> bool {
-        let script_at = |place: Span| {
-            let is_above = |command: &&Command| {
-                command.span.is_some_and(|span| place.source == span.source && place.start >= span.start)
-            };
-            self.facts.commands.iter().filter(|command| !command.is_inexact).rfind(is_above)?.script()
+    /// The script of the last command above `place`.
+    fn script_at(&self, place: Span) -> Option<&'a str> {
+        let is_above = |command: &&Command| {
+            command.span.is_some_and(|span| place.source == span.source && place.start >= span.start)
         };
-        let scripts =
-            setting.span.filter(|span| at.follows(*span)).and_then(|span| Some((script_at(span)?, script_at(at)?)));
-        setting.style != Style::Env && scripts.is_some_and(|(its, failed)| its != failed)
+        self.facts.commands.iter().filter(|command| !command.is_inexact).rfind(is_above)?.script()
     }
 
     /// The settings under the surest of the lever's common names that the log has.

@@ -9,7 +9,7 @@ use super::Plan;
 use crate::advice::rewrite;
 use crate::catalog::Catalog;
 use crate::facts::{Command, normalise_name};
-use crate::parse::{declared_options, settings_of_command};
+use crate::parse::{Declared, declared_options, settings_of_command};
 use crate::render::words;
 use crate::report::{Cause, Change, ChangeKind, Effect, Finding, Fix, Outcome, Report, Scalar};
 
@@ -28,6 +28,7 @@ pub struct Retrier<'a> {
     most_effect: Effect,
     catalog: &'a Catalog,
     script: &'a str,
+    declared: Vec<Declared>,
     tried: Vec<Command>,
     /// The last failure's cause and request, and the parameter that was changed for it.
     last: Option<(Cause, Option<u64>, String)>,
@@ -41,6 +42,7 @@ impl<'a> Retrier<'a> {
             most_effect: plan.most_effect,
             catalog: &plan.options.catalog,
             script: script.unwrap_or_default(),
+            declared: script.map(declared_options).unwrap_or_default(),
             tried: Vec::new(),
             last: None,
             useless: Vec::new(),
@@ -124,7 +126,7 @@ impl<'a> Retrier<'a> {
             ChangeKind::Env => has_knob(&|_| true),
             ChangeKind::Flag | ChangeKind::Override => {
                 is_in_command()
-                    || declared_options(self.script).iter().any(|option| option.flag == *name)
+                    || self.declared.iter().any(|option| option.flag == *name)
                     || has_knob(&|words| words.iter().any(is_entry_point))
             }
             _ => false,

@@ -80,8 +80,7 @@ fn typed(document: &Document, line: Line<'_>, facts: &mut Facts) -> Option<(Comm
     let end = last.map_or(document.flat().len(), |line| line.range().end);
     let command = split(&document.flat()[start..end], shell)?;
     // `python -m torch.utils.collect_env` after a crash is a look around, not another run.
-    let is_job =
-        command.argv.iter().any(|word| word.ends_with(".py") || word.ends_with(".jl") || word.starts_with("--"));
+    let is_job = command.argv.iter().any(|word| Command::is_script(word) || word.starts_with("--"));
     if has_prompt && is_job {
         facts.add_sign(Sign::Prompt, document.span(line.offset..start));
     }
