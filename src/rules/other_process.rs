@@ -137,7 +137,8 @@ fn from_surroundings(incident: &Incident<'_>, shortage: &Shortage) -> Option<(We
     // Ranks can crowd each other on a card that started empty.
     let was_alone = at_start.is_some_and(|held| share(&held) < 1.0 - NEARLY_EMPTY) && incident.ranks().is_empty();
     match in_table.filter(|held| share(held) >= CROWDED) {
-        _ if was_alone => (shortage.producer == Producer::Driver).then_some((Weight::Possible, None)),
+        // Only the first card was measured, and the job may have chosen another.
+        None if was_alone => (shortage.producer == Producer::Driver).then_some((Weight::Possible, None)),
         Some(held) if is_before(&held) => Some((Weight::Likely, Some(held))),
         _ if is_first_copy => Some((Weight::Strong, None)),
         _ if incident.sign(Sign::PoolBackedOff).is_some() && !is_dominant(incident) && incident.buffers.is_empty() => {

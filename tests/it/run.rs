@@ -225,8 +225,9 @@ fn the_gpu_peak_is_at_least_what_the_message_reports() {
 
 #[test]
 fn nobody_else_is_blamed_for_a_card_that_started_empty() {
-    let path = format!("{}:{}", in_repository("fixtures/machines/one-gpu").display(), std::env::var("PATH").unwrap());
+    let path = format!("{}:{}", in_repository("fixtures/machines/stand-in").display(), std::env::var("PATH").unwrap());
     let script = "echo 'RuntimeError: CUDA error: CUBLAS_STATUS_ALLOC_FAILED when calling cublasCreate'; exit 1";
     let cause = |used| run(script, &[], &[], &[("PATH", &path), ("USED_MIB", used)]).report.findings[0].cause;
     assert_eq!((cause("0"), cause("81000")), (Cause::AllocatorLimit, Cause::OtherProcess));
+    assert_eq!(cause("0 81000"), Cause::OtherProcess, "the job may have chosen the second card");
 }
