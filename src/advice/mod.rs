@@ -35,6 +35,8 @@ struct Edit<'a> {
     current: Option<(Value, CurrentSource)>,
     proposed: Option<Value>,
     factor: Option<f64>,
+    /// `None` for a companion that the catalog lists, or a parameter that only a message names.
+    lever: Option<Lever>,
 }
 
 /// A fix, before it is written out.
@@ -99,6 +101,7 @@ pub fn advise(incident: &Incident<'_>, diagnosis: &Diagnosis) -> Advice {
         }
     }
     let mut fixes: Vec<Fix> = fixes.into_iter().unique_by(|fix| fix.apply.clone()).take(MAX_FIXES).collect();
+    put_a_safe_fix_first(&mut fixes);
     if let Some(first) = fixes.iter_mut().find(|fix| !fix.changes.is_empty()) {
         let follow_up = incident.frameworks().find_map(|seen| seen.framework.after_change.clone());
         first.notes.extend(follow_up.filter(|_| !is_launchers(&first.changes[0])));
@@ -107,6 +110,20 @@ pub fn advise(incident: &Incident<'_>, diagnosis: &Diagnosis) -> Advice {
         will_not_help: will_not_help(incident, &remedies, &fixes),
         fixes,
         notes: remedies.notes.into_iter().chain(device).collect(),
+    }
+}
+
+fn put_a_safe_fix_first(fixes: &mut Vec<Fix>) {
+    match fixes.iter().position(|fix| !fix.can_hurt) {
+        Some(safe) => fixes[..=safe].rotate_right(1),
+        None if fixes.is_empty() => {}
+        None => {
+            let line = "# close other programs, or use a smaller model or input".to_owned();
+            fixes.insert(
+                0,
+                Fix::action("Leave the job more memory, or give it less to hold".into(), line, Effect::Experiment),
+            );
+        }
     }
 }
 
@@ -268,7 +285,8 @@ impl<'a> Adviser<'_, 'a> {
         {
             plan.notes.extend(knob.since.as_ref().map(|since| format!("Needs {} {since} or later.", framework.name)));
         }
-        Some(Fix { expected_bytes: expected.map(|peak| peak.0), ..self.write(summary, plan, effect)? })
+        let fix = self.write(summary, plan, effect)?;
+        Some(Fix { expected_bytes: expected.map(|peak| peak.0), can_hurt: lever.can_hurt(), ..fix })
     }
 
     /// The peak once a measured batch is cut, or the axis that a compiled program's largest buffers share.

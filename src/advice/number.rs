@@ -1,5 +1,7 @@
 //! New values for the levers that are numbers.
 
+use itertools::Itertools;
+
 use super::rounding::{Constraints, Roundness, largest_divisor, round_up};
 use super::spelling::Spelling;
 use super::{Edit, Plan};
@@ -37,19 +39,26 @@ pub fn plan<'a>(
 ) -> Option<Plan<'a>> {
     let knob = dial.knob.map(|(_, knob)| knob);
     let current = current(incident, dial, seen);
+    let sides = current.as_ref().and_then(|(value, _)| value.sides());
+    let longest = sides.as_ref().and_then(|(sides, _)| integer(*sides.iter().max()?));
     let sizer = Sizer {
         incident,
         lever,
         knob,
-        current: current.clone().map(|(value, _)| value),
+        current: longest.or(current.clone().map(|(value, _)| value)),
         prefers_divisor: is_accumulated,
     };
-    let proposal = sizer.propose(aim).filter(|proposal| proposal.value.is_none() || proposal.value != sizer.current)?;
+    let mut proposal =
+        sizer.propose(aim).filter(|proposal| proposal.value.is_none() || proposal.value != sizer.current)?;
+    if let Some((sides, separator)) = sides {
+        proposal.value = Some(in_proportion(&sides, separator, proposal.value?.count()?)?);
+    }
     let edit = Edit {
         spelling: Spelling::of(incident.job, dial)?,
         current,
         proposed: proposal.value,
         factor: proposal.factor,
+        lever: Some(lever),
     };
     let twins = knob.into_iter().flat_map(|knob| &knob.with).map(|name| {
         let source = incident.setting(name.rsplit('.').next().unwrap_or(name)).filter(|own| own.origin.is_some());
@@ -58,6 +67,7 @@ pub fn plan<'a>(
             current: source.map(|own| (own.value.clone(), CurrentSource::Project)).or(edit.current.clone()),
             proposed: edit.proposed.clone(),
             factor: edit.factor,
+            lever: Some(lever),
         }
     });
     let mut companions: Vec<_> = twins.collect();
@@ -65,6 +75,17 @@ pub fn plan<'a>(
     let mut plan = Plan::of(edit, proposal.basis, Some(proposal.arithmetic));
     plan.edits.append(&mut companions);
     Some(plan)
+}
+
+/// A picture's sides, with the longest cut to `longest`. Models take multiples of 8 or more, so each keeps its own.
+fn in_proportion(sides: &[u64], separator: char, longest: u64) -> Option<Value> {
+    const MOST_STEP: u64 = 64;
+    let old = *sides.iter().max()?;
+    let mut cut = sides.iter().map(|side| {
+        let step = MOST_STEP.min(1 << side.trailing_zeros());
+        (side.saturating_mul(longest) / old / step).max(1) * step
+    });
+    Some(Value::Text(cut.join(&separator.to_string())))
 }
 
 /// A printed setting beats a shape, and a shape beats a default.
@@ -95,7 +116,13 @@ pub fn accumulation<'a>(incident: &Incident<'a>, dial: &Dial<'a>, batch: &Edit<'
     let current = dial.current(incident);
     let proposed =
         current.as_ref().and_then(|(value, _)| value.count()).and_then(|steps| integer(steps.checked_mul(times)?));
-    let edit = Edit { spelling, current, factor: proposed.is_none().then_some(times as f64), proposed };
+    let edit = Edit {
+        spelling,
+        current,
+        factor: proposed.is_none().then_some(times as f64),
+        proposed,
+        lever: Some(Lever::Accumulation),
+    };
     super::sites::can_go_with(incident, batch, &edit).then_some(edit)
 }
 

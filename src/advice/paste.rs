@@ -92,13 +92,21 @@ fn value(edit: &Edit<'_>, shell: Shell) -> Option<String> {
         }
         (Some(Value::Text(text)), _) if is_shell => quote(text, shell)?,
         (Some(value), _) => value.to_string(),
-        (None, Some(factor))
-            if is_code && factor < 1.0 && (1.0 / factor).fract() == 0.0 && (1.0 / factor).log2().fract() == 0.0 =>
-        {
-            format!("{} // {}", leaf(&edit.spelling.parameter), 1.0 / factor)
-        }
-        (None, Some(factor)) if is_code => format!("{} * {factor}", leaf(&edit.spelling.parameter)),
+        (None, Some(factor)) if is_code => scaled(edit, factor),
         (None, Some(factor)) => format!("<{factor} × its present value>"),
         (None, None) => "<one that nvidia-smi shows as free>".to_owned(),
     })
+}
+
+/// The parameter times `factor`, as code. A count stays whole and above 0.
+fn scaled(edit: &Edit<'_>, factor: f64) -> String {
+    let (name, divisor) = (leaf(&edit.spelling.parameter), 1.0 / factor);
+    match edit.lever {
+        _ if factor >= 1.0 || divisor.fract() != 0.0 => format!("{name} * {factor}"),
+        Some(lever) if lever.is_real() => format!("{name} / {divisor}"),
+        None if ["fraction", "utilization", "ratio", "scale"].iter().any(|word| name.contains(word)) => {
+            format!("{name} / {divisor}")
+        }
+        _ => format!("max(1, {name} // {divisor})"),
+    }
 }

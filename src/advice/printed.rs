@@ -68,7 +68,7 @@ pub fn plan<'a>(incident: &Incident<'a>, suggestion: &Suggestion) -> Option<Plan
     // A share that is known and has no bound cannot be doubled or halved blindly.
     let is_open = proposed.is_some() || current.is_none();
     let is_new = proposed.is_none() || proposed.as_ref() != current.as_ref().map(|(value, _)| value);
-    let edit = Edit { spelling, current, factor: proposed.is_none().then_some(factor), proposed };
+    let edit = Edit { spelling, current, factor: proposed.is_none().then_some(factor), proposed, lever: None };
     (is_open && is_new && edit.proposed != Some(Value::Integer(0))
         || matches!(suggestion.direction, Direction::Set(_)) && is_new)
         .then(|| Plan::of(edit, Basis::Estimated, None))

@@ -1,7 +1,7 @@
 //! Words and commands written for one shell, so that it runs none of their text. What cannot be is withheld.
 
 use crate::facts::{Command, Shell};
-use crate::secrets::{is_invisible, mask, mask_words};
+use crate::secrets::{is_invisible, mask_words};
 
 /// PowerShell ends a quotation at any of these.
 const SINGLE_QUOTES: [char; 5] = ['\'', '‘', '’', '‚', '‛'];
@@ -9,9 +9,10 @@ const SINGLE_QUOTES: [char; 5] = ['\'', '‘', '’', '‚', '‛'];
 /// The command as one line, with its secrets masked.
 pub fn command_line(command: &Command) -> Option<String> {
     let shell = command.shell;
-    // Masking comes first: done afterwards, it could take away a quotation mark.
+    // Masking comes first, so that the asterisks are quoted.
     let variables = command.env.iter().map(|(name, value)| {
-        let masked: String = mask(&format!("{name}={value}")).chars().skip(name.chars().count() + 1).collect();
+        let masked: String =
+            mask_words(&[format!("{name}={value}")]).concat().chars().skip(name.chars().count() + 1).collect();
         Some(match shell {
             Shell::Posix | Shell::Notebook => format!("{name}={}", quote(&masked, shell)?),
             Shell::Cmd => format!("{}&&", set_variable(name, &masked, shell)?),

@@ -6,7 +6,6 @@ use crate::catalog::Lever;
 use crate::facts::{Opening, Route};
 use crate::job::Incident;
 use crate::report::{ChangeKind, Fix, Rewrite, Site};
-use crate::secrets::mask;
 
 /// Gives a fix its sites and routes and, if every change has a site, its patch.
 pub fn add_to(fix: &mut Fix, it: &Incident<'_>, edits: &[Edit<'_>]) {
@@ -40,12 +39,7 @@ pub fn add_to(fix: &mut Fix, it: &Incident<'_>, edits: &[Edit<'_>]) {
         .map(|(file, new)| Rewrite { path: file.path.clone(), old: file.text.clone(), new })
         .collect();
     let patch: String = fix.rewrites.iter().map(|file| patch::diff(&file.path, &file.old, &file.new)).collect();
-    // A masked line would not apply.
-    if patch.lines().all(|line| mask(line) == line || mask(&line.replace('\t', " ")) == line.replace('\t', " ")) {
-        fix.patch = Some(patch).filter(|patch| !patch.is_empty());
-    } else {
-        fix.notes.push("No patch is shown, since a line of it may hold a secret. --apply can still make it.".into());
-    }
+    fix.patch = Some(patch).filter(|patch| !patch.is_empty());
 }
 
 /// Whether `companion` can be written wherever `main` can, so that a patch would be the whole fix.

@@ -87,7 +87,13 @@ fn in_users_words<'a>(
     let spelling = Spelling { template: None, ..Spelling::of(incident.job, &framework_dial.unwrap_or(own_dial))? };
     let proposed = Some(Value::read(&format!("{module}{new}"))).filter(|value| *value != setting.value)?;
     Some(Plan::of(
-        Edit { spelling, current: own_dial.current(incident), proposed: Some(proposed), factor: None },
+        Edit {
+            spelling,
+            current: own_dial.current(incident),
+            proposed: Some(proposed),
+            factor: None,
+            lever: Some(lever),
+        },
         Basis::Default,
         None,
     ))
@@ -125,7 +131,8 @@ fn preset<'a>(incident: &Incident<'a>, lever: Lever, dial: &Dial<'a>, is_beside_
         }
     }
     let mut companions = companions(&spelling, knob);
-    let mut plan = Plan::of(Edit { spelling, current, proposed: value, factor: None }, Basis::Default, None);
+    let mut plan =
+        Plan::of(Edit { spelling, current, proposed: value, factor: None, lever: Some(lever) }, Basis::Default, None);
     plan.edits.append(&mut companions);
     Some(plan)
 }
@@ -139,6 +146,7 @@ pub fn companions<'a>(spelling: &Spelling<'a>, knob: Option<&Knob>) -> Vec<Edit<
         current: None,
         proposed: Some(value.value()),
         factor: None,
+        lever: None,
     })
     .collect()
 }

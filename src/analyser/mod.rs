@@ -114,8 +114,13 @@ impl Analyser {
         Ok(())
     }
 
-    /// The report on all that was read.
+    /// The report on all that was read, with its secrets masked.
     pub fn finish(self) -> Report {
+        crate::secrets::masked(&self.finish_unmasked())
+    }
+
+    /// For a caller that adds to the report or acts on it, and then masks it itself.
+    pub(crate) fn finish_unmasked(self) -> Report {
         self.conclude(assemble::report)
     }
 

@@ -1,7 +1,7 @@
 //! What the user knows and the log does not.
 
 use crate::catalog::{Catalog, CatalogError};
-use crate::facts::{Bytes, Setting, Style, Value};
+use crate::facts::{Bytes, Setting, Style};
 use crate::job::Given;
 #[cfg(feature = "project")]
 use crate::project::Disk;
@@ -53,7 +53,10 @@ impl Options {
             _ => Style::Phrase,
         };
         // The last one given wins, and the first one listed is the one used.
-        self.settings.insert(0, Setting { from_user: true, ..Setting::new(name, Value::read(value), style, None) });
+        self.settings.insert(
+            0,
+            Setting { from_user: true, ..Setting::new(name, super::typed::value(name, value), style, None) },
+        );
         self
     }
 

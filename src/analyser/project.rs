@@ -7,7 +7,6 @@ use crate::catalog::Lever;
 use crate::facts::{Located, Setting, Span};
 use crate::project::Disk;
 use crate::project::{Files, Leads, Reader};
-use crate::secrets::mask;
 
 pub fn reader(disk: Option<&Disk>) -> Reader<'_> {
     Reader::new(disk.map(|disk| disk as &dyn Files))
@@ -20,13 +19,8 @@ impl Analyser {
         let (names, texts): (Vec<_>, Vec<_>) = logs().map(|log| (log.name.as_str(), log.document.text())).unzip();
         reader.follow(&Leads { facts: &self.facts, logs: &names, texts: &texts, cells: self.cells_until(failure) });
         let found = reader.finish();
-        self.notices.extend(
-            found
-                .notices
-                .into_iter()
-                .chain(disagreements(&found.settings, &self.facts.settings))
-                .map(|notice| mask(&notice)),
-        );
+        self.notices.extend(found.notices);
+        self.notices.extend(disagreements(&found.settings, &self.facts.settings));
         self.facts.settings.extend(found.settings);
         self.facts.markers.extend(found.parsers.into_iter().map(|parser| Located::new(parser, failure)));
         let facts = &mut self.facts;

@@ -2,7 +2,7 @@
 
 use crate::catalog::Lever;
 use crate::facts::{Bytes, Value};
-use crate::parse::read_size;
+use crate::parse::{is_a_picture_size, read_size};
 
 pub fn size(text: &str) -> Result<Bytes, &'static str> {
     const LARGEST: Bytes = Bytes(1 << 50);
@@ -20,14 +20,23 @@ pub fn setting(text: &str) -> Result<(String, String), String> {
     let (name, value) = pair
         .filter(|(name, value)| !name.is_empty() && !value.is_empty())
         .ok_or("write NAME=VALUE, such as batch_size=64")?;
+    let read = self::value(name, value);
+    let is_a_picture = is_a_picture_size(name) && read.sides().is_some();
+    let is_all_figures = Value::read(&value.replace(',', "")).number().is_some();
     // `1,024` is a thousand in one country and one in another; `0,001` is only ever a decimal.
-    if let Some((whole, rest)) = value.split_once(',').filter(|_| Value::read(value).number().is_some())
-        && (whole.starts_with('0') || rest.split(',').any(|group| group.len() != 3))
+    if let Some((whole, rest)) = value.split_once(',')
+        && is_all_figures
+        && read.number().is_none()
+        && !is_a_picture
     {
         return Err(format!("write a decimal point and one value, such as {name}={whole}.{}", rest.replace(',', "")));
     }
-    if Lever::takes_number(name) && Value::read(value).number().is_none() {
+    if Lever::takes_number(name) && read.number().is_none() && !is_a_picture {
         return Err(format!("{name} takes a number, such as {name}=64"));
     }
     Ok((name.to_owned(), value.to_owned()))
+}
+
+pub fn value(name: &str, text: &str) -> Value {
+    if is_a_picture_size(name) && !text.contains(",0") { Value::read(text) } else { Value::read_grouped(text) }
 }

@@ -32,9 +32,9 @@ pub fn of(incident: &Incident<'_>, sources: &[Source]) -> Vec<Answer> {
     ];
     let answer = |(question, answer): (&str, Option<(String, Option<Span>)>)| {
         let (answer, span) = answer.unzip();
-        let place = span.flatten().and_then(|span| Some(sources.get(span.source)?.quote(span, String::new())));
-        let (source, line) = place.map(|place| (place.source, place.line)).unzip();
-        Answer { question: question.to_owned(), answer: answer.as_deref().map(crate::secrets::mask), source, line }
+        let place = span.flatten().and_then(|span| Some((sources.get(span.source)?, span.line)));
+        let (source, line) = place.map(|(source, line)| (source.name.clone(), source.place(line).1)).unzip();
+        Answer { question: question.to_owned(), answer, source, line }
     };
     of_job.into_iter().chain(of_memory.into_iter().filter(|_| incident.shortage().is_some())).map(answer).collect()
 }

@@ -8,7 +8,6 @@ use crate::catalog::{Accelerator, Lever};
 use crate::facts::{Bytes, Metric, Sign, Span, Style};
 use crate::job::Job;
 use crate::report::{Device, Environment, Framework, Scalar, Setting};
-use crate::secrets::mask;
 
 const MAX_DEVICES: usize = 16;
 /// A smaller reading was printed without its unit.
@@ -27,7 +26,7 @@ pub fn of(job: &Job<'_>) -> Environment {
         .unique_by(|device| &device.name)
         .take(MAX_DEVICES);
     let device = |device: &crate::facts::Device| Device {
-        name: mask(&device.name),
+        name: device.name.clone(),
         total_bytes: device.total.or_else(|| Accelerator::named(&device.name).memory).map(|total| total.0),
     };
     let memory =
@@ -43,11 +42,7 @@ pub fn of(job: &Job<'_>) -> Environment {
 fn settings(job: &Job<'_>) -> Vec<Setting> {
     let end = job.facts.ends.first().copied().unwrap_or(Span::default());
     let entry = |role: &str, setting: &crate::facts::Setting| {
-        let value = match scalar(&setting.value)? {
-            Scalar::Text(text) => Scalar::Text(mask(&text)),
-            other => other,
-        };
-        Some(Setting { role: role.to_owned(), name: mask(&setting.name), value })
+        Some(Setting { role: role.to_owned(), name: setting.name.clone(), value: scalar(&setting.value)? })
     };
     let of_lever = |lever: Lever| {
         entry(

@@ -7,9 +7,8 @@ use super::{budget, description, fingerprint, next_step};
 use crate::advice;
 use crate::facts::{self, BadValue, Bytes, Figure, Idleness, Metric, Shortage, Space, Span, Trouble};
 use crate::job::{Fate, Incident, Subject};
-use crate::report::{Buffer, Cause, Confidence, Evidence, Finding, Fix, Memory, MemorySpace, Scalar, Severity, Trend};
+use crate::report::{Buffer, Cause, Confidence, Evidence, Finding, Memory, MemorySpace, Severity, Trend};
 use crate::rules::{self, Diagnosis};
-use crate::secrets::mask;
 use crate::timeline::Series;
 
 const MAX_SIGNALS_SHOWN: usize = 4;
@@ -36,22 +35,22 @@ pub fn of(incident: &Incident<'_>, sources: &[Source]) -> Option<Finding> {
         cause: rule.cause,
         severity,
         confidence,
-        summary: mask(&diagnosis.summary(incident)),
+        summary: diagnosis.summary(incident),
         fingerprint: fingerprint::of_incident(incident, rule.cause),
         occurrences: repeats.copied().fold(incident.occurrences, u64::max),
         memory: incident.shortage().map(memory).or_else(|| idle_memory(incident)),
         evidence: evidence(incident, &diagnosis, sources),
-        will_not_help: advice.will_not_help.iter().map(|name| mask(name)).collect(),
-        fixes: advice.fixes.into_iter().map(masked).collect(),
+        will_not_help: advice.will_not_help,
+        fixes: advice.fixes,
         alternatives: diagnosis.alternatives,
         description: description::of(incident, sources),
         next_step: (confidence < Confidence::High).then(|| next_step::of(incident, rule)),
-        framework: incident.main_framework().map(|framework| mask(&framework.name)),
-        phase: incident.phase().filter(|_| incident.fate != Fate::NoCrash).map(|phase| mask(phase.value)),
+        framework: incident.main_framework().map(|framework| framework.name.clone()),
+        phase: incident.phase().filter(|_| incident.fate != Fate::NoCrash).map(|phase| phase.value.to_owned()),
         step: incident.step().filter(|_| incident.fate != Fate::NoCrash).map(|step| step.value),
         ranks: incident.ranks(),
         location: incident.users_frame().map(location),
-        test: incident.job.test_at(incident.span).map(|test| mask(&test.value)),
+        test: incident.job.test_at(incident.span).map(|test| test.value.clone()),
         notes: fate_note
             .map(str::to_owned)
             .into_iter()
@@ -63,23 +62,6 @@ pub fn of(incident: &Incident<'_>, sources: &[Source]) -> Option<Finding> {
         budget: budget::of(incident),
         trend: telling_series(incident, rule.cause).and_then(trend),
     })
-}
-
-/// A variable's old value is copied from the log, and can hold secrets. The command was masked as it was quoted.
-fn masked(mut fix: Fix) -> Fix {
-    for change in &mut fix.changes {
-        change.parameter = mask(&change.parameter);
-        for value in [&mut change.current, &mut change.proposed] {
-            if let Some(Scalar::Text(text)) = value {
-                *text = mask(text);
-            }
-        }
-    }
-    Fix {
-        apply: fix.apply.lines().map(mask).join("\n"),
-        notes: fix.notes.iter().map(|note| mask(note)).collect(),
-        ..fix
-    }
 }
 
 /// The lines of the signals that decided it, and the failure's own.
@@ -98,7 +80,27 @@ fn evidence(incident: &Incident<'_>, diagnosis: &Diagnosis, sources: &[Source]) 
     let all =
         diagnosis.best.support().into_iter().filter_map(placed).take(MAX_SIGNALS_SHOWN).chain([failure]).chain(pool);
     let ordered = all.unique_by(|(span, _)| *span).sorted_by_key(|(span, _)| *span);
-    ordered.filter_map(|(span, note)| Some(sources.get(span.source)?.quote(span, note))).collect()
+    let quote = |(span, note): (Span, String)| {
+        let source = sources.get(span.source)?;
+        let is_among_settings = is_among_settings(incident, source, span);
+        Some(if is_among_settings { source.quote_pair(span, note) } else { source.quote(span, note) })
+    };
+    ordered.filter_map(quote).collect()
+}
+
+/// Whether a place is in a command or a line of several settings, whose other values may be secrets of any form.
+fn is_among_settings(incident: &Incident<'_>, source: &Source, span: Span) -> bool {
+    let line = source.document.line_at(span.start).range();
+    let is_here = |own: &Span| own.source == span.source && own.start < line.end && own.end > line.start;
+    let facts = incident.job.facts;
+    let settings = facts.settings.iter().filter_map(|setting| setting.span).filter(is_here).collect_vec();
+    let is_a_setting = settings.iter().any(|own| own.start < span.end && own.end > span.start);
+    let is_in_command = facts.commands.iter().filter_map(|command| command.span).any(|own| is_here(&own));
+    let is_a_message = facts.events.iter().any(|event| is_here(&event.span));
+    let is_a_step = facts.progress.iter().any(|step| is_here(&step.span));
+    let has_pairs = source.document.line_at(span.start).text.contains(['=', ':']);
+    let is_among_others = is_in_command || (has_pairs && settings.len() > 1);
+    is_among_others && (is_a_setting || !(is_a_message || is_a_step))
 }
 
 /// The series that is worth drawing for this cause.
@@ -219,7 +221,7 @@ fn live_arrays(incident: &Incident<'_>) -> Vec<Buffer> {
         bytes: shape.bytes().0,
         count: count as u64,
         shape: shape.to_string(),
-        origin: Some(mask(name)),
+        origin: Some(name.clone()),
         padding_bytes: None,
     };
     rows.map(row).collect()
@@ -236,7 +238,7 @@ fn origin(buffer: &facts::Buffer) -> Option<String> {
         .or_else(|| buffer.label.clone());
     let line = buffer.source_line.map(|line| format!(":{line}")).unwrap_or_default();
     let place = buffer.source_file.as_ref().map(|file| last_part(&file.value) + &line);
-    Some(mask(&[operation, place].into_iter().flatten().join(" at "))).filter(|origin| !origin.is_empty())
+    Some([operation, place].into_iter().flatten().join(" at ")).filter(|origin| !origin.is_empty())
 }
 
 fn padding_note(buffers: &[Buffer]) -> Option<String> {
@@ -262,5 +264,5 @@ fn trend(series: &Series<'_>) -> Option<Trend> {
             .try_fold(f64::MIN, |most, value| value.is_finite().then(|| most.max(value)))
     });
     let is_bytes = series.metric == Metric::Memory && points.iter().all(|point| point.value >= Bytes::mib(1).0 as f64);
-    (points.len() >= 3).then(|| Trend { name: mask(series.name), is_bytes, values: thinned.collect() })
+    (points.len() >= 3).then(|| Trend { name: series.name.to_owned(), is_bytes, values: thinned.collect() })
 }

@@ -2,6 +2,7 @@
 
 mod budget;
 mod description;
+mod ending;
 mod environment;
 mod finding;
 mod fingerprint;
@@ -14,8 +15,7 @@ pub use source::Source;
 
 use crate::facts::{Sign, grouped};
 use crate::job::{self, Fate, Job, MAX_INCIDENTS, Story};
-use crate::report::Report;
-use crate::secrets::mask;
+use crate::report::{Ending, Report};
 
 const MIXED_PRECISION_STEP: &str = "To tell whether mixed precision works, record this inside the training process, once in each \
     precision: the dtype of a layer's output under autocast, and torch.cuda.max_memory_allocated() after two steps. Then give both logs \
@@ -41,15 +41,10 @@ pub fn report(job: &Job<'_>, sources: &[Source], mut notices: Vec<String>) -> Re
             grouped(story.dropped_incidents as u64)
         ));
     }
-    let other_failure = story.other_death.and_then(|(span, trace)| other::failure(job, sources, span, trace));
+    let other_failure = story.other_death.and_then(|death| other::failure(job, sources, death.span, death.trace));
     let has_nothing = findings.is_empty() && other_failure.is_none();
-    let has_ending = job.given.exit_code.is_some() || job.facts.sign(Sign::Completed).is_some();
-    if has_nothing && !has_ending && job.facts.progress.last().is_some_and(|last| job.lines_after(last.span) == 0) {
-        notices.push(
-            "The log shows no ending: it stops at a line of progress. The job may still run, or have been killed."
-                .into(),
-        );
-    }
+    let (ending, doubt) = ending::of(job, &story, sources);
+    notices.extend(doubt);
     let buffers =
         if has_nothing { finding::buffers(&job::distinct_buffers(job.facts.buffers.iter())) } else { Vec::new() };
     let next_step = match job.facts.sign(Sign::MixedPrecisionTopic) {
@@ -58,14 +53,16 @@ pub fn report(job: &Job<'_>, sources: &[Source], mut notices: Vec<String>) -> Re
             Some("Pass the crash's log beside these files, to have it diagnosed with their shapes.")
         }
         Some(_) if job.facts.progress.is_empty() => Some(MIXED_PRECISION_STEP),
+        _ if ending == Ending::Completed => None,
         _ => Some(SILENT_DEATH_STEP),
     };
     let mut report = Report {
         findings,
         other_failure,
+        ending,
         other_tests: other::tests(job, sources),
         environment: environment::of(job),
-        notices: notices.iter().map(|notice| mask(notice)).collect(),
+        notices,
         next_step: next_step.map(str::to_owned),
         buffers,
         ..Report::default()

@@ -7,7 +7,6 @@ use super::source::{Source, location};
 use crate::facts::{Located, Span, Trace};
 use crate::job::Job;
 use crate::report::OtherFailure;
-use crate::secrets::mask;
 
 pub fn failure(job: &Job<'_>, sources: &[Source], span: Span, trace: Option<&Trace>) -> Option<OtherFailure> {
     let quote = sources.get(span.source)?.quote(span, String::new());
@@ -18,7 +17,7 @@ pub fn failure(job: &Job<'_>, sources: &[Source], span: Span, trace: Option<&Tra
         line: quote.line,
         cell: quote.cell,
         text: quote.text,
-        test: job.test_at(span).map(|test| mask(&test.value)),
+        test: job.test_at(span).map(|test| test.value.clone()),
         location: frame.map(location),
     })
 }

@@ -1,6 +1,7 @@
 //! One input, and how to quote it.
 
 use std::collections::BTreeMap;
+use std::ops::Range;
 
 use crate::clean::Document;
 use crate::facts::{Frame, Span};
@@ -27,7 +28,7 @@ pub struct Source {
 
 impl Source {
     pub fn new(name: &str, document: Document) -> Self {
-        Self { name: mask(name), document, is_log: false, repeats: BTreeMap::new(), cell_lines: Vec::new() }
+        Self { name: name.to_owned(), document, is_log: false, repeats: BTreeMap::new(), cell_lines: Vec::new() }
     }
 
     /// A line of the document as the user counts it: in a notebook, a cell and a line of that.
@@ -37,12 +38,22 @@ impl Source {
     }
 
     pub fn quote(&self, span: Span, note: String) -> Evidence {
+        self.quote_part(span, note, |_, marked| marked.start.saturating_sub(BEFORE)..marked.end + AFTER)
+    }
+
+    /// Only the name and the value that `span` is in.
+    pub fn quote_pair(&self, span: Span, note: String) -> Evidence {
+        self.quote_part(span, note, pair_around)
+    }
+
+    /// `choose` is given the line and the marked part, and gives the part to show.
+    fn quote_part(&self, span: Span, note: String, choose: fn(&str, Range<usize>) -> Range<usize>) -> Evidence {
         let line = self.document.line_at(span.start);
         let at = |offset: usize| line.text.floor_char_boundary(offset.saturating_sub(line.offset));
         let (start, end) = (at(span.start), at(span.end.min(span.start + HIGHLIGHT)));
         let reach = line.text.floor_char_boundary(start.saturating_sub(MASK_REACH));
-        let (from, to) =
-            (line.text.floor_char_boundary(start.saturating_sub(BEFORE)), line.text.floor_char_boundary(end + AFTER));
+        let shown = choose(line.text, start..end);
+        let (from, to) = (line.text.floor_char_boundary(shown.start), line.text.floor_char_boundary(shown.end));
 
         // Masking keeps the number of characters, so places can be counted in characters across it.
         let masked: Vec<char> =
@@ -51,11 +62,11 @@ impl Source {
             [from, start, end, to].map(|offset| line.text[reach..offset].chars().count());
         let quoted = masked.get(from_index..to_index).unwrap_or_default();
         let indent = quoted.iter().take(start_index - from_index).take_while(|letter| letter.is_whitespace()).count();
-        let opening = (from > 0).then_some('…');
+        let opening = line.text[..from].contains(char::is_alphanumeric).then_some('…');
         let text = opening
             .into_iter()
             .chain(quoted[indent..].iter().copied())
-            .chain((to < line.text.len()).then_some('…'))
+            .chain(line.text[to..].contains(char::is_alphanumeric).then_some('…'))
             .collect();
         let place = |index: usize| index - from_index - indent + usize::from(opening.is_some());
 
@@ -71,6 +82,21 @@ impl Source {
     }
 }
 
+fn pair_around(line: &str, marked: Range<usize>) -> Range<usize> {
+    const MAX_WORD: usize = 64;
+    let is_in_word = |letter: char| !letter.is_whitespace() && !"()[]{},;".contains(letter);
+    let word_end = |from: usize| line.len() - line[from..].trim_start_matches(is_in_word).len();
+    let start = line[..marked.start].trim_end_matches(is_in_word).len().max(marked.start.saturating_sub(MAX_WORD));
+    let mut end = word_end(marked.end);
+    // A flag's value, or a quoted key's, is the next word.
+    let name = &line[line.floor_char_boundary(start)..end];
+    let awaits_value = name.ends_with(':') || (name.starts_with('-') && !name.contains(['=', ' ']));
+    if awaits_value && line[end..].starts_with(' ') && !line[end..].starts_with(" -") {
+        end = word_end(end + 1);
+    }
+    start..end.min(marked.end + MAX_WORD)
+}
+
 pub fn location(frame: &Frame) -> Location {
-    Location { file: mask(&frame.file), line: frame.line, function: frame.function.clone() }
+    Location { file: frame.file.clone(), line: frame.line, function: frame.function.clone() }
 }

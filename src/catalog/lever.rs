@@ -140,6 +140,16 @@ impl Lever {
         !NUMBERS.contains(&self)
     }
 
+    /// Whether it lifts a guard of the machine's, so that a job that is still too large can take that down.
+    pub fn can_hurt(self) -> bool {
+        matches!(self, Self::Watermark | Self::MemoryThreshold)
+    }
+
+    /// Whether its values are fractions as often as whole numbers.
+    pub fn is_real(self) -> bool {
+        matches!(self, Self::LearningRate | Self::TimeStep | Self::ServerShare | Self::MemoryFraction)
+    }
+
     /// Whether only a job that trains has it.
     pub fn is_for_training(self) -> bool {
         matches!(

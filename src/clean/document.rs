@@ -1,6 +1,7 @@
 use std::collections::BTreeSet;
 use std::ops::Range;
 
+use super::prefix::Writer;
 use crate::facts::Span;
 
 /// The clean text of one source, with a map back to the lines of the user's file.
@@ -10,8 +11,8 @@ pub struct Document {
     text: String,
     /// `text` with a space for each newline, so that a phrase matches wherever it was wrapped.
     flat: String,
-    /// Where each clean line starts in `text`, and the rank that wrote it.
-    lines: Vec<(usize, Option<u32>)>,
+    /// Where each clean line starts in `text`, and the rank and the level of its prefix.
+    lines: Vec<(usize, Option<u32>, Option<Level>)>,
     /// Where each stretch that came from one line of the file starts, and that line's number.
     pieces: Vec<(usize, u64)>,
     prefixes: String,
@@ -22,6 +23,15 @@ pub struct Line<'a> {
     pub text: &'a str,
     pub offset: usize,
     pub rank: Option<u32>,
+    pub level: Option<Level>,
+}
+
+/// What a logger's prefix said of a line.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Level {
+    Info,
+    Warning,
+    Error,
 }
 
 impl Line<'_> {
@@ -49,13 +59,13 @@ impl Document {
     /// A document of text that needs no cleaning, so that offsets into `text` hold for it.
     pub fn verbatim(source: usize, text: &str) -> Self {
         let mut document = Self::new(source);
-        text.lines().zip(1..).for_each(|(line, number)| document.push(line, number, &[], None));
+        text.lines().zip(1..).for_each(|(line, number)| document.push(line, number, &[], Writer::default()));
         document
     }
 
-    pub(super) fn push(&mut self, text: &str, line: u64, joins: &[(usize, u64)], rank: Option<u32>) {
+    pub(super) fn push(&mut self, text: &str, line: u64, joins: &[(usize, u64)], writer: Writer) {
         let start = self.text.len();
-        self.lines.push((start, rank));
+        self.lines.push((start, writer.rank, writer.level));
         self.pieces.push((start, line));
         let inside = joins.iter().filter(|(offset, _)| *offset < text.len());
         self.pieces.extend(inside.map(|(offset, line)| (start + offset, *line)));
@@ -90,7 +100,7 @@ impl Document {
     }
 
     pub fn line_at(&self, offset: usize) -> Line<'_> {
-        self.lines_from(offset).next().unwrap_or(Line { text: "", offset: 0, rank: None })
+        self.lines_from(offset).next().unwrap_or(Line { text: "", offset: 0, rank: None, level: None })
     }
 
     pub fn span(&self, range: Range<usize>) -> Span {
@@ -100,12 +110,12 @@ impl Document {
     }
 
     fn line_index(&self, offset: usize) -> usize {
-        self.lines.partition_point(|(start, _)| *start <= offset).saturating_sub(1)
+        self.lines.partition_point(|(start, ..)| *start <= offset).saturating_sub(1)
     }
 
     fn line(&self, index: usize) -> Line<'_> {
-        let (offset, rank) = self.lines[index];
-        let end = self.lines.get(index + 1).map_or(self.text.len(), |(start, _)| *start) - 1;
-        Line { text: &self.text[offset..end], offset, rank }
+        let (offset, rank, level) = self.lines[index];
+        let end = self.lines.get(index + 1).map_or(self.text.len(), |(start, ..)| *start) - 1;
+        Line { text: &self.text[offset..end], offset, rank, level }
     }
 }

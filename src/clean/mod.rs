@@ -12,7 +12,7 @@ use std::collections::BTreeSet;
 
 use itertools::Itertools;
 
-pub use document::{Document, Line};
+pub use document::{Document, Level, Line};
 
 use crate::scan::Window;
 
@@ -69,7 +69,7 @@ pub fn clean(source: usize, windows: Vec<Window>) -> Document {
             rows.iter_mut().for_each(strip_source_column);
             rows.iter_mut().for_each(|row| prefix::strip(row, &mut prefixes));
             gather_writers(&mut rows);
-            rows.iter().for_each(|row| document.push(row.text.trim_end(), row.line, &row.joins, row.writer.rank));
+            rows.iter().for_each(|row| document.push(row.text.trim_end(), row.line, &row.joins, row.writer));
         }
     }
     document.finish(prefixes)

@@ -11,7 +11,7 @@ use nom::combinator::{eof, opt, peek, recognize, value, verify};
 use nom::sequence::{delimited, preceded, terminated};
 use nom::{IResult, Parser};
 
-use super::Row;
+use super::{Level, Row};
 
 type Parsed<'a, T = ()> = IResult<&'a str, T, ()>;
 
@@ -23,6 +23,7 @@ const MAX_SAMPLES: usize = 32;
 pub struct Writer {
     pub id: Option<u64>,
     pub rank: Option<u32>,
+    pub level: Option<Level>,
 }
 
 /// Removes a row's prefixes, and adds them to `samples` while there is room.
@@ -34,7 +35,18 @@ pub fn strip(row: &mut Row<'_>, samples: &mut BTreeSet<String>) {
     if samples.len() < MAX_SAMPLES && row.line < 1000 {
         samples.insert(row.text[..length].chars().filter(|letter| !letter.is_ascii_digit()).collect());
     }
+    let writer = Writer { level: level_of(&row.text[..length]), ..writer };
     *row = Row { writer, ..row.slice(length..row.text.len()) };
+}
+
+/// The innermost logger's, which is the last.
+fn level_of(prefix: &str) -> Option<Level> {
+    prefix.rsplit(|letter: char| !letter.is_ascii_alphabetic()).find_map(|word| match word {
+        "E" | "F" | "ERROR" | "error" | "CRITICAL" | "FATAL" => Some(Level::Error),
+        "W" | "WARNING" | "warning" | "WARN" => Some(Level::Warning),
+        "I" | "INFO" | "DEBUG" => Some(Level::Info),
+        _ => None,
+    })
 }
 
 pub fn length(text: &str) -> usize {
@@ -45,7 +57,7 @@ fn read(text: &str) -> (usize, Writer) {
     let (mut rest, mut writer) = (text, Writer::default());
     for _ in 0..MAX_STACKED {
         let after = if let Ok((after, rank)) = rank(rest) {
-            writer = Writer { id: Some(rank.into()), rank: Some(rank) };
+            writer = Writer { id: Some(rank.into()), rank: Some(rank), level: None };
             after
         } else if let Ok((after, name)) = process(rest) {
             let mut hasher = FnvHasher::default();

@@ -44,14 +44,14 @@ pub fn diagnose(args: &DiagnoseArgs, common: &Common) -> Result<u8, Error> {
             read_file(&mut analyser, path, args.tee)
         };
         if let Err(error) = read {
-            error.print();
+            error.print(common.color);
             unread += 1;
         }
     }
     if unread == logs.len() {
         return Ok(status::COULD_NOT_WORK);
     }
-    let mut report = analyser.finish();
+    let mut report = analyser.finish_unmasked();
     if pipe.as_ref().is_some_and(Interruptible::was_cut_short) {
         report.notices.push("Interrupted: this covers what had been read.".into());
     }
@@ -126,17 +126,17 @@ pub fn options(common: &Common) -> Result<Options, Error> {
     }
     for path in &common.context {
         let (name, text) = (path.to_string_lossy(), read_text(path)?);
-        if let Some(problem) = project::problem_in(&name, &text) {
-            return Err(Error::Line(problem));
+        if let Some(project::SyntaxError { language, offset }) = project::syntax_error_in(&name, &text) {
+            return Err(Error::in_file(&name, &text, offset..offset, &format!("{name} does not parse as {language}")));
         }
         options = options.context(&name, &text);
     }
     for path in &common.catalog {
         let toml = read_text(path)?;
-        options = options.catalog(&toml).map_err(|error| Error::Catalog {
-            name: path.to_string_lossy().into_owned(),
-            toml,
-            error,
+        let name = path.to_string_lossy();
+        options = options.catalog(&toml).map_err(|error| {
+            let message = format!("{name}:{}: not a valid catalog: {}", error.line(), error.message());
+            Error::in_file(&name, &toml, error.range(), &message)
         })?;
     }
     Ok(options)
@@ -193,7 +193,7 @@ pub fn run(args: &RunArgs, common: &Common) -> Result<u8, Error> {
     }
     // The job's status is what the caller needs, so a report that cannot be written does not replace it.
     if let Err(error) = output::deliver(&report, common, Some(Stream::Stderr).filter(|_| !is_brief)) {
-        error.print();
+        error.print(common.color);
     }
     Ok(exit_status)
 }

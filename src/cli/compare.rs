@@ -10,7 +10,6 @@ use crate::report::{
     Report, Scalar, Scaling, Setting, Severity,
 };
 use crate::rules::{LEAST_SAVING, MIXED_PRECISION_REASONS};
-use crate::secrets::mask;
 
 /// A batch that needs the last few percent fails on the allocator's rounding.
 const USABLE_SHARE: f64 = 0.95;
@@ -58,8 +57,8 @@ pub fn compare(runs: &[Run; 2], given: Given) -> Report {
     Report {
         findings: whole_peaks.and_then(|peaks| ineffective_precision(runs, peaks)).into_iter().collect(),
         comparison: Some(Comparison {
-            a: mask(&runs[0].name),
-            b: mask(&runs[1].name),
+            a: runs[0].name.clone(),
+            b: runs[1].name.clone(),
             differences: differences(runs),
             scaling,
         }),
@@ -122,15 +121,14 @@ impl Run {
     }
 }
 
-/// A stored report is as untrusted as a log, so its text is masked again.
 fn differences(runs: &[Run; 2]) -> Vec<Difference> {
     let [a, b] = [runs[0].traits(), runs[1].traits()];
     let value = |traits: &[(String, String)], name: &String| {
-        traits.iter().find(|(own, _)| own == name).map(|(_, value)| mask(value))
+        traits.iter().find(|(own, _)| own == name).map(|(_, value)| value.clone())
     };
     let names = a.iter().chain(&b).map(|(name, _)| name).unique();
     names
-        .map(|name| Difference { name: mask(name), a: value(&a, name), b: value(&b, name) })
+        .map(|name| Difference { name: name.clone(), a: value(&a, name), b: value(&b, name) })
         .filter(|row| row.a != row.b)
         .collect()
 }
@@ -189,7 +187,7 @@ fn ineffective_precision(runs: &[Run; 2], peaks: Peaks) -> Option<Finding> {
 
 /// Only Lightning's `precision` has a value for half-size weights.
 fn true_bf16(setting: &Setting) -> Option<Fix> {
-    let name = Some(mask(&setting.name)).filter(|name| is_plain_name(name))?;
+    let name = Some(setting.name.clone()).filter(|name| is_plain_name(name))?;
     let kind = match name.rsplit('.').next()? {
         "--precision" => ChangeKind::Flag,
         "precision" if name.contains('.') => ChangeKind::Override,
@@ -201,8 +199,7 @@ fn true_bf16(setting: &Setting) -> Option<Fix> {
         ChangeKind::Override => format!("{name}=bf16-true"),
         _ => format!("{name}=\"bf16-true\""),
     };
-    let (current, proposed) =
-        (Some(Scalar::Text(mask(&setting.value.to_string()))), Some(Scalar::Text("bf16-true".into())));
+    let (current, proposed) = (Some(Scalar::Text(setting.value.to_string())), Some(Scalar::Text("bf16-true".into())));
     Some(Fix {
         summary: "Use true bfloat16, which halves the weights too".into(),
         changes: vec![Change {
@@ -223,6 +220,7 @@ fn true_bf16(setting: &Setting) -> Option<Fix> {
         expected_bytes: None,
         patch: None,
         rewrites: Vec::new(),
+        can_hurt: false,
         notes: vec![
             "Plain bf16 means bf16-mixed. bf16-true needs Lightning 2.1, and compute capability 8.0 or more.".into(),
         ],

@@ -1,16 +1,23 @@
 //! oomdoc's own errors: what is wrong, and what to do.
 
 use std::io::{self, Write};
+use std::ops::Range;
 use std::path::Path;
 
-use crate::render::{Setup, defuse, excerpt};
+use clap::ColorChoice;
+use miette::Severity;
+
+use super::output::Stream;
+use crate::ReadError;
+use crate::render::defuse;
+use crate::render::excerpt::Excerpt;
 use crate::report::{Evidence, Highlight};
 use crate::secrets::mask;
-use crate::{CatalogError, ReadError};
 
 pub enum Error {
     Line(String),
-    Catalog { name: String, toml: String, error: CatalogError },
+    /// A mistake in a file that the user named, and its line.
+    InFile(String, Box<Evidence>),
 }
 
 impl Error {
@@ -30,25 +37,36 @@ impl Error {
         Self::Line(format!("cannot read {name}: {error}{advice}"))
     }
 
-    pub fn print(&self) {
+    /// `range` is the part of `text` that is wrong. The mark ends with its first line.
+    pub fn in_file(name: &str, text: &str, range: Range<usize>, message: &str) -> Self {
+        const REACH: usize = 2048;
+        // A parser that meets the end of a file points past its last line.
+        let at = text.floor_char_boundary(range.start.min(text.trim_end().len().saturating_sub(1)));
+        let line_start = text[..at].rfind('\n').map_or(0, |end| end + 1);
+        let from = text.ceil_char_boundary(line_start.max(at.saturating_sub(REACH)));
+        let line = text[from..text.floor_char_boundary(at + REACH)].lines().next().unwrap_or_default();
+        let start = text[from..at].chars().count();
+        let evidence = Evidence {
+            source: mask(name),
+            line: text[..at].matches('\n').count() as u64 + 1,
+            cell: None,
+            text: mask(line),
+            note: "here".into(),
+            highlight: Some(Highlight {
+                start,
+                end: start + text.get(range).unwrap_or_default().chars().count().max(1),
+            }),
+        };
+        Self::InFile(mask(message), Box::new(evidence))
+    }
+
+    pub fn print(&self, color: ColorChoice) {
         match self {
             Self::Line(text) => say(text),
-            Self::Catalog { name, toml, error } => {
-                const MAX_LINE: usize = 400;
-                say(&format!("{name}:{}: not a valid catalog: {}", error.line(), error.message()));
-                let line = toml.lines().nth(error.line() - 1).filter(|line| line.len() <= MAX_LINE);
-                let start = toml.get(..error.range().start).and_then(|before| before.rsplit('\n').next());
-                let Some((line, start)) = line.zip(start.map(|start| start.chars().count())) else { return };
-                let evidence = Evidence {
-                    source: mask(name),
-                    line: error.line() as u64,
-                    cell: None,
-                    text: mask(line),
-                    note: "here".into(),
-                    highlight: Some(Highlight { start, end: start + error.range().len() }),
-                };
-                let rows = excerpt::render(&[evidence], Setup::PLAIN);
-                let _ = writeln!(io::stderr(), "{}", defuse::plain(&rows.join("\n")));
+            Self::InFile(message, line) => {
+                let setup = Stream::Stderr.setup(color);
+                let excerpt = Excerpt::new(message, Severity::Error, std::slice::from_ref(line), setup);
+                let _ = Stream::Stderr.write(&defuse::plain(&excerpt.draw(setup)));
             }
         }
     }

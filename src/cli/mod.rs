@@ -22,8 +22,10 @@ use args::{Cli, Command};
 use error::Error;
 
 pub fn main() -> ExitCode {
-    ExitCode::from(dispatch(args::parse()).unwrap_or_else(|error| {
-        error.print();
+    let cli = args::parse();
+    let color = cli.common.color;
+    ExitCode::from(dispatch(cli).unwrap_or_else(|error| {
+        error.print(color);
         status::COULD_NOT_WORK
     }))
 }

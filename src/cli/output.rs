@@ -15,6 +15,7 @@ use super::error::{Error, say};
 use crate::render::ci::github;
 use crate::render::{self, Format, Setup, markdown};
 use crate::report::Report;
+use crate::secrets::masked;
 
 /// Narrower than this, nothing fits; wider, lines are hard to follow.
 const WIDTHS: (usize, usize) = (60, 200);
@@ -68,8 +69,9 @@ fn wants_color(choice: ColorChoice, stream: &impl RawStream) -> bool {
     }
 }
 
-/// Writes the report to the stream, if one is given, and to each `--output` file.
-pub fn deliver(report: &Report, common: &Common, stream: Option<Stream>) -> Result<(), Error> {
+/// Masks the report, and writes it to the stream, if one is given, and to each `--output` file.
+pub fn deliver(unmasked: &Report, common: &Common, stream: Option<Stream>) -> Result<(), Error> {
+    let report = &masked(unmasked);
     if let Some(stream) = stream {
         stream.write(&render::render(common.format, report, stream.setup(common.color)))?;
     }

@@ -5,15 +5,18 @@ use super::output::Stream;
 use crate::project::Disk;
 use crate::render::words;
 use crate::report::{Effect, Fix, Report};
+use crate::secrets::masked;
 
 const NO_PATCH: &str = "no fix has a patch: the log leads to no file here that sets what must change (see --project)";
 
-fn fixes(report: &Report) -> impl Iterator<Item = &Fix> {
+fn all_fixes(report: &Report) -> impl Iterator<Item = &Fix> {
     report.findings.iter().take(1).flat_map(|finding| &finding.fixes)
 }
 
 pub fn print(report: &Report, stream: Stream) -> Result<(), Error> {
-    let patch = fixes(report).find_map(|fix| fix.patch.as_deref());
+    let shown = masked(report);
+    let pairs = all_fixes(report).zip(all_fixes(&shown));
+    let patch = pairs.filter(|(fix, _)| !fix.can_hurt).find_map(|(_, shown)| shown.patch.as_deref());
     if patch.is_none() {
         say(NO_PATCH);
     }
@@ -21,7 +24,7 @@ pub fn print(report: &Report, stream: Stream) -> Result<(), Error> {
 }
 
 pub fn apply(report: &Report, project: Option<&Disk>, most_effect: Effect) -> Result<(), Error> {
-    let patches = || fixes(report).filter(|fix| !fix.rewrites.is_empty());
+    let patches = || all_fixes(report).filter(|fix| !fix.rewrites.is_empty() && !fix.can_hurt);
     match (patches().find(|fix| fix.effect <= most_effect).zip(project), patches().next()) {
         (Some((fix, project)), _) => {
             project.rewrite(&fix.rewrites).map_err(|error| Error::Line(format!("nothing was changed: {error}")))?;

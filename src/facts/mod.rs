@@ -5,6 +5,7 @@
 mod bytes;
 mod command;
 mod device;
+mod ending;
 mod event;
 mod inspection;
 mod program;
@@ -20,6 +21,7 @@ mod trace;
 pub use bytes::{Bytes, grouped};
 pub use command::{Command, Shell, file_name};
 pub use device::{Device, DeviceProcess};
+pub use ending::Tone;
 pub use event::{BadValue, Event, EventKind, Figure, Figures, Idleness, Pool, Producer, Shortage, Space, Trouble};
 pub use inspection::{Finiteness, Holder, Inspection, Roles};
 pub use program::{Buffer, Program, Rematerialization};
@@ -68,6 +70,10 @@ pub struct Facts {
     pub tests: Vec<Located<String>>,
     /// The last line of each log that has one.
     pub ends: Vec<Span>,
+    /// The tone of each log's last lines, tracebacks aside.
+    pub last_lines: Vec<Located<Tone>>,
+    /// The lines of failures that were not the job's own: one trial's, or a helper's.
+    pub outlived: Vec<std::ops::RangeInclusive<Span>>,
 }
 
 impl Facts {

@@ -86,11 +86,11 @@ pub enum Value {
 }
 
 impl Value {
-    /// Reads a value as Python, YAML, JSON or a command line writes it.
+    /// Reads a value as Python, YAML, JSON or a command line writes it, where commas separate several values.
     pub fn read(text: &str) -> Self {
         let text = text.trim().trim_matches(['\'', '"']);
         if text.starts_with(|first: char| first.is_ascii_digit() || matches!(first, '-' | '.')) {
-            let digits = text.replace(['_', ','], "");
+            let digits = text.replace('_', "");
             if let Ok(integer) = digits.parse() {
                 return Self::Integer(integer);
             }
@@ -104,6 +104,27 @@ impl Value {
             "None" | "null" | "nothing" => Self::Unset,
             _ => Self::Text(text.to_owned()),
         }
+    }
+
+    /// Reads a value as people write it, where commas can group thousands. Equal groups are a picture's sides.
+    pub fn read_grouped(text: &str) -> Self {
+        let groups: Vec<_> = text.split('.').next().unwrap_or_default().split(',').collect();
+        let is_grouped = (1..=3).contains(&groups[0].len())
+            && !groups[0].starts_with('0')
+            && groups[1..].iter().all(|group| group.len() == 3)
+            && groups.get(1) != groups.first();
+        match Self::read(&text.replace(',', "")) {
+            number if is_grouped && number.number().is_some() => number,
+            _ => Self::read(text),
+        }
+    }
+
+    /// The counts in `1024,768` or `1024x768`, and what separates them.
+    pub fn sides(&self) -> Option<(Vec<u64>, char)> {
+        let Self::Text(text) = self else { return None };
+        let separator = text.chars().find(|letter| matches!(letter, ',' | 'x' | '*'))?;
+        let sides: Vec<_> = text.split(separator).map(|side| Self::read(side).count()).collect::<Option<_>>()?;
+        (sides.len() == 2).then_some((sides, separator))
     }
 
     pub fn number(&self) -> Option<f64> {
@@ -160,5 +181,13 @@ mod tests {
         assert_eq!(Value::read("null"), Value::Unset);
         assert_eq!(Value::read("-inf").number(), None);
         assert_eq!(Value::read("0").count(), None);
+    }
+
+    #[test]
+    fn a_comma_groups_thousands_only_as_people_write_them() {
+        assert_eq!(Value::read("64,256").number(), None);
+        let read =
+            ["52,002", "30,000,000", "512,512", "1536,1536", "0,001"].map(|text| Value::read_grouped(text).count());
+        assert_eq!(read, [Some(52_002), Some(30_000_000), None, None, None]);
     }
 }

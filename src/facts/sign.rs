@@ -36,6 +36,8 @@ pub enum Sign {
     PhaseOver,
     /// The job says that it has done its work.
     Completed,
+    /// Everyday words for a shortage, which may be in a message that no dialect knows.
+    MemoryWords,
 
     Reinforcement,
     OnPolicy,

@@ -262,7 +262,9 @@ fn is_named(setting: &Setting, name: &str) -> bool {
 fn suits(setting: &Setting, lever: Lever) -> bool {
     let takes_text = lever.is_switch()
         || matches!(lever, Lever::HostMemory | Lever::SharedMemory | Lever::VisibleDevices | Lever::MemoryCap);
-    let has_fitting_value = takes_text || setting.value.number().is_some() || setting.value == Value::Unset;
+    let is_a_picture = lever == Lever::Resolution && setting.value.sides().is_some();
+    let has_fitting_value =
+        takes_text || is_a_picture || setting.value.number().is_some() || setting.value == Value::Unset;
     let is_foreign = || setting.key.split(['.', '_', '/']).any(|word| lever.foreign_words().contains(&word));
     // A transformer's patch is a few pixels, and a smaller one takes more memory.
     let is_tiny = lever == Lever::Resolution && setting.value.number().is_some_and(|side| side <= 32.0);

@@ -44,9 +44,12 @@ pub fn of_event(job: &Job<'_>, event: &Event) -> Fate {
             if has_healed && goes_on(job, event.span) { Fate::Survived } else { Fate::Fatal }
         }
         EventKind::BadValue(BadValue::Pixels | BadValue::ScaleFloor) => Fate::Fatal,
-        _ if job.given.exit_code == Some(0) => Fate::Survived,
+        _ if job.given.exit_code == Some(0) || job.has_outlived(event.span) => Fate::Survived,
         // A bare `Killed` may be a word of the job's own output, or the end of one of its children.
-        EventKind::Shortage(shortage) if shortage.trouble == Trouble::Killed && completes_after(job, event.span) => {
+        EventKind::Shortage(shortage)
+            if shortage.trouble == Trouble::Killed
+                && (completes_after(job, event.span) || job.completes_around(event.span)) =>
+        {
             Fate::Survived
         }
         EventKind::Shortage(shortage)
@@ -116,6 +119,9 @@ pub fn fatal_death<'a>(job: &Job<'a>) -> Option<&'a Death> {
         return None;
     }
     let is_outlived = |death: &Death| {
+        if job.has_outlived(death.span) {
+            return true;
+        }
         if death.is_at_start {
             // Libraries print the traceback of an optional import, and go on.
             return goes_on(job, death.span) || (job.lines_after(death.span) > LINES_THAT_SHOW_LIFE && !has_echo(job));
@@ -124,7 +130,9 @@ pub fn fatal_death<'a>(job: &Job<'a>) -> Option<&'a Death> {
         if job.trace_of(death.span).is_some_and(is_uncaught) {
             (says_so && goes_on) || completes_after(job, death.span)
         } else {
-            says_so || (goes_on && !has_echo(job))
+            says_so
+                || (goes_on && (!has_echo(job) || resumes_after(job, death.span)))
+                || is_followed_by_work(job, death)
         }
     };
     let is_fatal = |death: &&Death| job.runs.is_last(death.span) && !is_outlived(death);
@@ -137,7 +145,26 @@ pub fn fatal_death<'a>(job: &Job<'a>) -> Option<&'a Death> {
         .or_else(|| deaths().filter(|death| death.is_echo).take(64).find(is_fatal))
 }
 
-/// Whether a launcher reports that something died.
+/// Whether the log's last lines show the job alive after an error. A job that is being stopped still takes steps.
+fn is_followed_by_work(job: &Job<'_>, death: &Death) -> bool {
+    let last = job.facts.deaths.last().filter(|last| last.span.source == death.span.source).unwrap_or(death);
+    let is_told_again = last.is_echo && last.span.line != death.span.line;
+    let starts_again = resumes_after(job, last.span) || job.ends_well();
+    match job.trace_of(death.span).and_then(|trace| Some((trace, trace.frames.first()?))) {
+        Some((_, top)) if top.function == "<module>" => false,
+        _ if starts_again && job.works_after(last.span) => true,
+        // The top of a pasted trace may be missing, and then nothing shows that a handler printed it.
+        Some((trace, top)) => top.span.line > trace.span.line && !is_told_again && job.works_after(death.span),
+        None => !has_echo(job) && job.works_after(death.span),
+    }
+}
+
+fn resumes_after(job: &Job<'_>, span: Span) -> bool {
+    job.facts.signs.iter().any(|sign| sign.value == Sign::Resuming && sign.span.follows(span))
+}
+
+/// Whether the last word of a death is a launcher's or a scheduler's.
 fn has_echo(job: &Job<'_>) -> bool {
-    job.facts.deaths.last().is_some_and(|death| death.is_echo)
+    let last_line = job.facts.deaths.last().map(|last| last.span.line);
+    job.facts.deaths.iter().rev().take_while(|death| Some(death.span.line) == last_line).any(|death| death.is_echo)
 }

@@ -5,6 +5,7 @@ mod activity;
 mod arrays;
 mod course;
 mod dial;
+mod ending;
 mod failure;
 mod fate;
 mod figures;
@@ -35,9 +36,7 @@ pub use precision::Precision;
 pub use setup::{FOUR_BITS, USUAL_RANK};
 pub use whole::{Given, Job};
 
-use crate::facts::{
-    BadValue, Buffer, Death, Event, Frame, Idleness, Inspection, Program, Progress, Shortage, Span, Trace,
-};
+use crate::facts::{BadValue, Buffer, Event, Frame, Idleness, Inspection, Program, Progress, Shortage, Span, Trace};
 use crate::timeline::Series;
 use activity::Words;
 use kind::Kind;
@@ -86,7 +85,15 @@ pub struct Story<'a> {
     pub incidents: Vec<Incident<'a>>,
     pub dropped_incidents: usize,
     /// The error that ended the job, if none of the incidents did.
-    pub other_death: Option<(Span, Option<&'a Trace>)>,
+    pub other_death: Option<OtherDeath<'a>>,
+}
+
+#[derive(Clone, Copy)]
+pub struct OtherDeath<'a> {
+    pub span: Span,
+    pub trace: Option<&'a Trace>,
+    /// It is an error that oomdoc knows to be of neither memory nor numbers, and not just word of an end.
+    pub gives_reason: bool,
 }
 
 pub fn tell<'a>(job: &'a Job<'a>) -> Story<'a> {
@@ -99,9 +106,14 @@ pub fn tell<'a>(job: &'a Job<'a>) -> Story<'a> {
     let dropped_incidents = groups.len().saturating_sub(MAX_INCIDENTS);
     groups.truncate(MAX_INCIDENTS);
     let is_ours = groups.first().is_some_and(|group| group.fate == Fate::Fatal);
-    let with_trace = |death: &Death| (death.span, job.trace_of(death.span));
+    let known = death.map(|death| OtherDeath {
+        span: death.span,
+        trace: job.trace_of(death.span),
+        gives_reason: !death.is_echo,
+    });
+    let by_tone = || job.last_word_of_failure().map(|span| OtherDeath { span, trace: None, gives_reason: false });
     Story {
-        other_death: death.filter(|_| !is_ours).map(with_trace),
+        other_death: if is_ours { None } else { known.or_else(by_tone) },
         incidents: groups.into_iter().filter_map(|group| Incident::new(job, &group)).collect(),
         dropped_incidents,
     }

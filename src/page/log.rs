@@ -22,7 +22,7 @@ pub fn marked(sources: &[Source], report: &Report) -> Markup {
         .map(|item| (item.source.as_str(), item.cell, item.line, item.note.as_str()))
         .chain(errors.map(|error| (error.source.as_str(), error.cell, error.line, "the error")))
         .collect();
-    html! { @for source in sources.iter().filter(|source| source.is_log) { h3 { (source.name) } (lines(source, &quoted)) } }
+    html! { @for source in sources.iter().filter(|source| source.is_log) { h3 { (mask(&source.name)) } (lines(source, &quoted)) } }
 }
 
 fn lines(source: &Source, quoted: &[Quoted<'_>]) -> Markup {
@@ -48,12 +48,19 @@ fn lines(source: &Source, quoted: &[Quoted<'_>]) -> Markup {
         @for (index, (line, notes)) in lines.iter().enumerate() {
             @if is_shown[index] {
                 div.line.evidence[is_marked(index)] data-number=(place(line.offset).1) {
-                    (mask(&line.text[..line.text.floor_char_boundary(MAX_LINE)])) @if line.text.len() > MAX_LINE { "…" }
-                    @if is_marked(index) { span.note { (notes.join("; ")) } }
+                    (clipped(line.text))
+                    @if is_marked(index) { span.note { (mask(&notes.join("; "))) } }
                 }
             } @else if is_shown[index - 1] {
                 div.line.context { "… lines left out …" }
             }
         }
     }
+}
+
+/// Masking comes first, since the start of a secret may not look like one.
+fn clipped(line: &str) -> String {
+    let masked = mask(&line[..line.floor_char_boundary(2 * MAX_LINE)]);
+    let end = masked.floor_char_boundary(MAX_LINE);
+    format!("{}{}", &masked[..end], if end < masked.len() { "…" } else { "" })
 }

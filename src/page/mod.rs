@@ -8,7 +8,7 @@ use serde::Serialize;
 
 use crate::analyser::typed;
 use crate::render::{html, json, markdown};
-use crate::{Analyser, Options, ReadError, assemble};
+use crate::{Analyser, Options, ReadError, assemble, secrets};
 
 #[derive(Serialize)]
 struct View {
@@ -30,10 +30,11 @@ pub fn diagnose<R: Read + Send>(logs: Vec<(String, R)>, card_size: &str, setting
         })?;
     }
     let view = analyser.conclude(|job, sources, notices| {
-        let report = assemble::report(job, sources, notices);
+        let unmasked = assemble::report(job, sources, notices);
+        let report = secrets::masked(&unmasked);
         View {
             report: html::body(&report).into_string(),
-            log: log::marked(sources, &report).into_string(),
+            log: log::marked(sources, &unmasked).into_string(),
             markdown: markdown::render(&report),
             json: json::pretty(&report),
         }

@@ -32,7 +32,13 @@ pub const DIALECTS: &[Dialect] = &[
         Action::Death,
     ),
     on(
-        &["CANCELLED AT", "death signal, shutting down", "Watchdog caught collective", "Failed with result '"],
+        &[
+            "CANCELLED AT",
+            "death signal, shutting down",
+            "Watchdog caught collective",
+            "Failed with result '",
+            "finish... (failed",
+        ],
         Action::Read(echo),
     ),
     // A shell's names for signals, and its "core dumped" as shells translate it.
@@ -71,7 +77,6 @@ pub const DIALECTS: &[Dialect] = &[
         Action::Read(status),
     ),
     on(&[": command not found", ": No module named"], Action::Read(could_not_start)),
-    on(&["Error: "], Action::Read(last_words)),
     on(&[" failed in ", " failed, "], Action::Read(failed_tests)),
 ];
 
@@ -138,13 +143,6 @@ fn could_not_start(at: Passage<'_>, facts: &mut Facts) {
     let is_last = at.next_lines().filter(|line| !line.text().is_empty()).nth(1).is_none();
     if is_last && !at.line_before().has("Error") && at.line_before().has_any(&["sh: ", "python", "line "]) {
         facts.deaths.push(Death { span: at.span(), is_echo: false, is_at_start: true });
-    }
-}
-
-/// Programs in Go and Rust end so.
-fn last_words(at: Passage<'_>, facts: &mut Facts) {
-    if at.line_before().text().is_empty() && at.next_lines().all(|line| line.text().is_empty()) {
-        echo(at, facts);
     }
 }
 

@@ -60,6 +60,7 @@ pub const DIALECTS: &[Dialect] = &[
             "Signal 9 (SIGKILL)",
             "signal SIGKILL",
             "SIGKILL: 9",
+            "signal.SIGKILL",
             "SIGKILL(-9)",
             "signal 9 (Killed)",
             "signal: killed",

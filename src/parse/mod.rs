@@ -4,6 +4,7 @@
 
 mod deaths;
 mod dialect;
+mod ending;
 mod environment;
 mod figure;
 mod host;
@@ -30,7 +31,7 @@ mod xla;
 
 pub use figure::read_size;
 pub use nvidia_smi::devices_from_query;
-pub use settings::{is_memory_variable, is_variable, settings_of_command};
+pub use settings::{is_a_picture_size, is_memory_variable, is_variable, settings_of_command};
 pub use stems::STEMS;
 
 use crate::clean::Document;
@@ -65,6 +66,7 @@ pub fn log(document: &Document, markers: &[&str], facts: &mut Facts) {
     dialect::run(DIALECTS, document, &code, facts);
     phrases::read(document, &code, facts);
     unknown::read_exceptions(document, facts);
+    ending::read(document, &code, facts);
     quoted::forget(document, facts);
     trace::read_loose_code(document, facts);
     suggestions::read(document, facts);

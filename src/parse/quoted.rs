@@ -22,6 +22,7 @@ pub fn forget(document: &Document, facts: &mut Facts) {
     let has_size = |event: &Event| event.shortage().is_some_and(|shortage| shortage.figures.requested.is_some());
     facts.events.retain(|event| has_size(event) || !is_in(&code, event.span));
     facts.deaths.retain(|death| !is_in(&code, death.span) && !is_in(&manual, death.span));
+    facts.last_lines.retain(|line| !is_in(&code, line.span) && !is_in(&manual, line.span));
 }
 
 /// From the first line that opens with one of the marks, to the end of what is indented below the last.

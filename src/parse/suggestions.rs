@@ -3,7 +3,7 @@
 use itertools::Itertools;
 
 use super::Passage;
-use crate::clean::Document;
+use crate::clean::{Document, Level, Line};
 use crate::facts::{Direction, Facts, Suggestion, Value, is_plain_name};
 
 /// Advice is on a message's own line or just below it, among this many words.
@@ -18,22 +18,53 @@ const LOWERING: [&str; 10] =
     ["decrease", "decreasing", "lower", "lowering", "reduce", "reducing", "smaller", "limit", "limiting", "shrink"];
 const SETTING: [&str; 12] =
     ["set", "setting", "add", "adding", "use", "using", "pass", "passing", "enable", "enabling", "try", "with"];
-/// Runtimes print these whatever the figures are, or they only hide the failure or help to debug it.
-const STOCK: [&str; 13] = [
-    "alloc_conf",
-    "max_split_size_mb",
-    "expandable_segments",
-    "launch_blocking",
-    "cuda_dsa",
-    "serialize_kernel",
-    "tf_gpu_allocator",
-    "report_tensor_allocations",
-    "traceback",
-    "full_error",
-    "backtrace",
-    "debug",
-    "nan-check",
+/// Advice counts only for a runtime's variable, or a name with one of these in it. Programs advise much else beside a crash.
+const SUBJECTS: [&str; 39] = [
+    "requests",
+    "mem",
+    "ram",
+    "batch",
+    "cache",
+    "offload",
+    "half",
+    "fp16",
+    "fp32",
+    "precision",
+    "dtype",
+    "len",
+    "size",
+    "tokens",
+    "seq",
+    "chunk",
+    "tile",
+    "cpu",
+    "gpu",
+    "layers",
+    "ctx",
+    "context",
+    "eager",
+    "quant",
+    "bit",
+    "upcast",
+    "attention",
+    "worker",
+    "parallel",
+    "checkpointing",
+    "shm",
+    "resolution",
+    "frames",
+    "fraction",
+    "scale",
+    "learning",
+    "temperature",
+    "block",
+    "graph",
 ];
+/// Runtimes print these whatever the figures are, or they name a place, or only help to debug.
+const STOCK: [&str; 7] =
+    ["alloc_conf", "max_split_size_mb", "launch_blocking", "tf_gpu_allocator", "debug", "dir", "path"];
+/// These turn off what stopped the job, which may then take the machine down with it.
+const GUARDS: [&str; 7] = ["watermark", "monitor", "_check", "-check", "overcommit", "unsafe", "ignore"];
 
 pub fn read(document: &Document, facts: &mut Facts) {
     let source = document.span(0..0).source;
@@ -41,7 +72,12 @@ pub fn read(document: &Document, facts: &mut Facts) {
     let mut found = Vec::new();
     for span in failures.map(|event| event.span).unique_by(|span| span.line).take(MAX_MESSAGES) {
         let at = Passage::new(document, span.start..span.end);
-        let below = at.next_lines().take(LINES).take_while(|line| !line.has_any(&["Traceback", "File \""]));
+        // A line that is logged as news or as a warning is another message.
+        let level = document.line_at(span.start).level;
+        let is_its_own = |line: &Line<'_>| line.level == level || matches!(line.level, None | Some(Level::Error));
+        let below = document.lines_from(span.start).skip(1).take(LINES).take_while(is_its_own);
+        let below = below.map(|line| Passage::new(document, line.range()));
+        let below = below.take_while(|line| !line.has_any(&["Traceback", "File \""]));
         let words = [at.line()]
             .into_iter()
             .chain(below)
@@ -88,13 +124,17 @@ fn parameter(word: Passage<'_>, verb: &Direction, after: &[Passage<'_>]) -> Opti
     let (name, value) =
         text.split_once('=').map_or((text, None), |(name, value)| (name, Some(Value::read(bare(value)))));
     let is_flag = name.starts_with("--");
-    let is_stock = STOCK.iter().any(|stock| name.to_ascii_lowercase().contains(stock));
-    if !is_plain_name(name) || name.contains('/') || !(is_flag || name.contains('_')) || is_stock {
+    let has_any = |parts: &[&str]| parts.iter().any(|part| name.to_ascii_lowercase().contains(part));
+    let is_useful = (has_any(&SUBJECTS) || super::is_variable(name)) && !has_any(&STOCK) && !has_any(&GUARDS);
+    if !is_plain_name(name) || name.contains('/') || !(is_flag || name.contains('_')) || !is_useful {
         return None;
     }
     let following: Vec<_> = after.iter().take(REACH).map(|word| bare(word.text())).collect();
     let number_after = |labels: &[&str]| {
-        following.windows(2).find(|pair| labels.contains(&pair[0])).and_then(|pair| Value::read(pair[1]).number())
+        following
+            .windows(2)
+            .find(|pair| labels.contains(&pair[0]))
+            .and_then(|pair| Value::read_grouped(pair[1]).number())
     };
     let direction = match (verb, value) {
         (Direction::Raise(_), _) => Direction::Raise(number_after(&["above", "least", "than"])),

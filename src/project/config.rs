@@ -1,7 +1,7 @@
 //! YAML, JSON and TOML, with their includes and interpolations.
 
 use fnv::FnvHashMap;
-use saphyr_parser::{Event, Parser, ScalarStyle, Span};
+use saphyr_parser::{Event, Parser, Span};
 use toml::de::{DeTable, DeValue};
 
 use super::Reader;
@@ -172,13 +172,11 @@ impl<'t> Builder<'_, '_, 't> {
         let (held, anchor) = match event {
             _ if depth > MAX_DEPTH => return Err(Fault::TooDeep),
             Event::Alias(anchor) => return Ok(Some(self.anchors.get(&anchor).cloned().unwrap_or_default())),
-            Event::Scalar(text, style, anchor, _) => {
+            Event::Scalar(text, _, anchor, _) => {
                 let (start, end) = (self.offset(span.start.index()), self.offset(span.end.index()));
                 let at =
                     self.text.get(start..end).and_then(|written| written.find(&*text)).filter(|_| !text.is_empty());
-                let is_list = style == ScalarStyle::Plain && text.contains(',');
-                let value = if is_list { Value::Text(text.to_string()) } else { Value::read(&text) };
-                (self.scalar(path, value, at.map(|at| start + at..start + at + text.len())), anchor)
+                (self.scalar(path, Value::read(&text), at.map(|at| start + at..start + at + text.len())), anchor)
             }
             Event::SequenceStart(anchor, _) => {
                 let items = std::iter::from_fn(|| self.node(events, path, depth + 1).transpose());

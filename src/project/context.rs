@@ -2,6 +2,7 @@
 
 use super::arguments::Arguments;
 use super::shell::Shell;
+use super::store::SyntaxError;
 use super::uses::{Rank, names_evaluation};
 use super::{Reader, config, julia, launcher, make, python};
 use crate::catalog::Lever;
@@ -41,10 +42,10 @@ pub fn read(reader: &mut Reader<'_>, name: &str, text: &str) -> bool {
 }
 
 /// Why a file cannot be used with `--context`.
-pub fn problem_in(name: &str, text: &str) -> Option<String> {
+pub fn syntax_error_in(name: &str, text: &str) -> Option<SyntaxError> {
     let mut reader = Reader::new(None);
     read(&mut reader, name, text);
-    reader.finish().notices.into_iter().find(|notice| notice.contains("does not parse"))
+    reader.store.first_syntax_error
 }
 
 /// Of several commands, those that train come first.

@@ -19,9 +19,9 @@ mod uses;
 mod values;
 
 pub use config::is_config;
-pub use context::{problem_in, read as read_context};
+pub use context::{read as read_context, syntax_error_in};
 pub use disk::Disk;
-pub use store::Files;
+pub use store::{Files, SyntaxError};
 
 use crate::facts::{Facts, Opening, ProjectFile, Setting};
 use arguments::Arguments;

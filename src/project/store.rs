@@ -20,7 +20,15 @@ pub trait Files: std::fmt::Debug + Send + Sync {
     fn locate(&self, path: &str) -> Option<String>;
 }
 
+#[derive(Clone, Copy)]
+pub struct SyntaxError {
+    pub language: &'static str,
+    /// Where the parser stopped. Its own message would quote the file, which may hold anything.
+    pub offset: usize,
+}
+
 pub struct Store<'f> {
+    pub first_syntax_error: Option<SyntaxError>,
     pub source: Option<&'f dyn Files>,
     files: Vec<ProjectFile>,
     known: FnvHashMap<String, Option<usize>>,
@@ -31,7 +39,7 @@ pub struct Store<'f> {
 impl<'f> Store<'f> {
     pub fn new(source: Option<&'f dyn Files>) -> Self {
         let (files, known, notices) = Default::default();
-        Self { source, files, known, total: 0, notices }
+        Self { first_syntax_error: None, source, files, known, total: 0, notices }
     }
 
     pub fn open(&mut self, path: &str) -> Option<usize> {
@@ -105,8 +113,8 @@ impl<'f> Store<'f> {
         }
     }
 
-    /// `offset` is where the parser stopped. Its own message would quote the file, which may hold anything.
-    pub fn does_not_parse(&mut self, file: usize, language: &str, offset: usize) {
+    pub fn does_not_parse(&mut self, file: usize, language: &'static str, offset: usize) {
+        self.first_syntax_error.get_or_insert(SyntaxError { language, offset });
         let line = self.line_at(file, offset.min(self.text(file).len()));
         self.notice(format!("{}:{line} does not parse as {language}, so its settings were not read.", self.path(file)));
     }

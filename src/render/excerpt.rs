@@ -1,133 +1,128 @@
-//! The annotated lines of the log. Each is first condensed to the parts that the notes point at.
+//! Quoted lines as a diagnostic, which miette draws.
 
+use std::fmt;
 use std::ops::Range;
 
-use owo_colors::OwoColorize;
+use miette::{
+    Diagnostic, GraphicalReportHandler, GraphicalTheme, LabeledSpan, MietteError, MietteSpanContents, Severity,
+    SourceCode, SourceSpan, SpanContents, ThemeStyles,
+};
 use unicode_width::UnicodeWidthStr;
 
+use super::snippet::{clip_start, snippets};
 use super::{Setup, words};
 use crate::report::Evidence;
 
-const ELLIPSIS: &str = "…";
-/// The longest that a highlighted part is shown, when it has the line to itself.
-const MAX_HIGHLIGHT: usize = 72;
-
-/// A line as it will be shown, with the byte range and the note of each label.
-#[derive(Default)]
-struct Snippet<'a> {
+/// Only the quoted lines are held, one after another, and never the files that they are from.
+#[derive(Debug)]
+pub struct Excerpt {
+    heading: String,
+    severity: Severity,
     text: String,
-    labels: Vec<(Range<usize>, &'a str)>,
+    rows: Vec<Row>,
+    labels: Vec<LabeledSpan>,
 }
 
-pub fn render(evidence: &[Evidence], setup: Setup<'_>) -> Vec<String> {
-    let gutter = evidence.iter().map(|item| item.line.to_string().len()).max().unwrap_or(1);
-    let room = setup.width.saturating_sub(gutter + "   │ ".width());
-    let mut lines = Vec::new();
-    for of_source in evidence.chunk_by(|a, b| (&a.source, a.cell) == (&b.source, b.cell)) {
-        let first = &of_source[0];
-        let place = words::place(&first.source, first.cell, first.line);
-        lines.push(format!("  {:gutter$} ╭─[{}]", "", clip_start(&place, room.saturating_sub(2))));
-        for of_line in of_source.chunk_by(|a, b| a.line == b.line) {
-            for snippet in snippets(of_line, room) {
-                lines.extend(draw(&snippet, setup.color).into_iter().enumerate().map(|(row, text)| match row {
-                    0 => format!("  {:>gutter$} │ {text}", of_line[0].line),
-                    _ => format!("  {:gutter$} · {text}", ""),
-                }));
+#[derive(Debug)]
+struct Row {
+    /// In `text`, with its newline.
+    range: Range<usize>,
+    place: String,
+    line: usize,
+    /// It is the line after the previous row's, in the same file, so the two can share a frame.
+    follows: bool,
+}
+
+/// `None` for a finding that quotes nothing.
+pub fn of_evidence(evidence: &[Evidence], setup: Setup<'_>) -> Option<String> {
+    if evidence.is_empty() {
+        return None;
+    }
+    Some(Excerpt::new("Evidence", Severity::Advice, evidence, setup).draw(setup).trim_end().to_owned())
+}
+
+impl Excerpt {
+    pub fn new(heading: &str, severity: Severity, evidence: &[Evidence], setup: Setup<'_>) -> Self {
+        let gutter = evidence.iter().map(|item| item.line.to_string().len()).max().unwrap_or(1);
+        let room = setup.width.saturating_sub(gutter + "  │ ".width());
+        let (text, rows, labels) = Default::default();
+        let mut excerpt = Self { heading: heading.to_owned(), severity, text, rows, labels };
+        let mut previous = None;
+        for items in evidence.chunk_by(|a, b| (&a.source, a.cell, a.line) == (&b.source, b.cell, b.line)) {
+            let Evidence { source, cell, line, .. } = &items[0];
+            for snippet in snippets(items, room) {
+                let start = excerpt.text.len();
+                excerpt.text.extend([&snippet.text, "\n"]);
+                for (range, note) in snippet.labels {
+                    let note = (!note.is_empty()).then(|| note.to_owned());
+                    excerpt.labels.push(LabeledSpan::new(note, start + range.start, range.len()));
+                }
+                excerpt.rows.push(Row {
+                    range: start..excerpt.text.len(),
+                    place: clip_start(&words::place(source, *cell, *line), room.saturating_sub(2)),
+                    line: *line as usize,
+                    follows: previous.replace((source, cell, line + 1)) == Some((source, cell, *line)),
+                });
             }
         }
-        lines.push(format!("  {:gutter$} ╰────", ""));
+        excerpt
     }
-    lines
+
+    pub fn draw(&self, setup: Setup<'_>) -> String {
+        let styles = if setup.color { ThemeStyles::ansi() } else { ThemeStyles::none() };
+        let handler =
+            GraphicalReportHandler::new_themed(GraphicalTheme { styles, ..GraphicalTheme::unicode_nocolor() })
+                .with_width(setup.width)
+                .with_break_words(false)
+                .with_context_lines(0)
+                // A condensed line's columns are not the file's.
+                .without_primary_span_start();
+        let mut drawn = String::new();
+        // Writing to a string cannot fail, and every label lies in a row.
+        let _ = handler.render_report(&mut drawn, self);
+        drawn
+    }
 }
 
-/// One snippet for all the notes on a line if they fit side by side, else one for each.
-fn snippets(items: &[Evidence], room: usize) -> Vec<Snippet<'_>> {
-    let together = condense(items, room);
-    if items.len() == 1 || together.fits(room) {
-        return vec![together];
+impl fmt::Display for Excerpt {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.heading)
     }
-    items.chunks(1).map(|item| condense(item, room)).collect()
 }
 
-fn condense(items: &[Evidence], room: usize) -> Snippet<'_> {
-    let whole = Snippet {
-        text: items[0].text.clone(),
-        labels: items.iter().map(|item| (highlight(item), item.note.as_str())).collect(),
-    };
-    if items.iter().all(|item| item.text == whole.text) && whole.fits(room) {
-        return whole;
+impl std::error::Error for Excerpt {}
+
+impl Diagnostic for Excerpt {
+    fn severity(&self) -> Option<Severity> {
+        Some(self.severity)
     }
-    let share = room.saturating_sub(items.len() + 1) / items.len();
-    let mut snippet = Snippet::default();
-    for item in items {
-        let range = highlight(item);
-        let (before, part, after) = (&item.text[..range.start], &item.text[range.clone()], &item.text[range.end..]);
-        // A path's end says most, and anything else's start.
-        let limit = share.min(MAX_HIGHLIGHT).min(2 * room.saturating_sub(item.note.width() + 4)).max(8);
-        let part =
-            if part.contains('/') && !part.contains(' ') { clip_start(part, limit) } else { clip_end(part, limit) };
-        let spare = share.saturating_sub(part.width());
-        let note_room = room.saturating_sub(snippet.text.width() + part.width() / 2 + item.note.width() + 5);
-        let before = clip_start(before, spare.saturating_sub(after.width()).max(spare / 2).min(note_room));
-        if !snippet.text.is_empty() {
-            snippet.text.push(' ');
+
+    fn source_code(&self) -> Option<&dyn SourceCode> {
+        Some(self)
+    }
+
+    fn labels(&self) -> Option<Box<dyn Iterator<Item = LabeledSpan> + '_>> {
+        Some(Box::new(self.labels.iter().cloned()))
+    }
+}
+
+impl SourceCode for Excerpt {
+    /// The whole rows that `span` touches, under their true numbers. No lines around them are held.
+    fn read_span<'a>(
+        &'a self,
+        span: &SourceSpan,
+        _: usize,
+        _: usize,
+    ) -> Result<Box<dyn SpanContents<'a> + 'a>, MietteError> {
+        let row_at = |offset: usize| self.rows.partition_point(|row| row.range.end <= offset);
+        let rows = self.rows.get(row_at(span.offset())..=row_at(span.offset() + span.len())).unwrap_or_default();
+        let (first, rest) = rows.split_first().ok_or(MietteError::OutOfBounds)?;
+        // miette tries to join near labels in one frame, and keeps them apart if that span cannot be read.
+        if !rest.iter().all(|row| row.follows) {
+            return Err(MietteError::OutOfBounds);
         }
-        snippet.text.push_str(&before);
-        snippet.labels.push((snippet.text.len()..snippet.text.len() + part.len(), &item.note));
-        snippet.text.push_str(&part);
-        snippet.text.push_str(&clip_end(after, spare.saturating_sub(before.width())));
+        let range = first.range.start..rest.last().unwrap_or(first).range.end;
+        let (bytes, line) = (self.text[range.clone()].as_bytes(), first.line.saturating_sub(1));
+        Ok(Box::new(MietteSpanContents::new_named(first.place.clone(), bytes, range.into(), line, 0, rows.len())))
     }
-    snippet
-}
-
-impl Snippet<'_> {
-    /// A label hangs from the middle of its range, and its note follows after four columns.
-    fn fits(&self, room: usize) -> bool {
-        let note_end = |(range, note): &(Range<usize>, &str)| {
-            self.text[..range.start].width() + self.text[range.clone()].width() / 2 + 4 + note.width()
-        };
-        let are_apart = self.labels.windows(2).all(|pair| pair[0].0.end <= pair[1].0.start);
-        self.text.width() <= room
-            && are_apart
-            && self.labels.iter().all(|label| label.1.is_empty() || note_end(label) <= room)
-    }
-}
-
-/// The highlight as a range of bytes.
-fn highlight(item: &Evidence) -> Range<usize> {
-    let byte = |index: usize| item.text.char_indices().nth(index).map_or(item.text.len(), |(at, _)| at);
-    item.highlight
-        .map_or(0..item.text.len(), |highlight| byte(highlight.start)..byte(highlight.end.max(highlight.start)))
-}
-
-/// The snippet's line, a row that underlines its labels, and a row for each note, the rightmost first.
-fn draw(snippet: &Snippet<'_>, color: bool) -> Vec<String> {
-    let (mut underline, mut stalks, mut notes) = (String::new(), String::new(), Vec::new());
-    for (range, note) in snippet.labels.iter().filter(|(range, note)| !range.is_empty() && !note.is_empty()) {
-        let (start, width) = (snippet.text[..range.start].width(), snippet.text[range.clone()].width().max(1));
-        let up_to = |row: &str, column: usize| format!("{row}{}", " ".repeat(column.saturating_sub(row.width())));
-        underline = format!("{}{}┬{}", up_to(&underline, start), "─".repeat(width / 2), "─".repeat((width - 1) / 2));
-        stalks = up_to(&stalks, start + width / 2);
-        notes.insert(0, format!("{stalks}╰── {note}"));
-        stalks.push('│');
-    }
-    let rows = (!notes.is_empty()).then_some(underline).into_iter().chain(notes);
-    let painted = rows.map(|row| if color { row.magenta().bold().to_string() } else { row });
-    std::iter::once(snippet.text.clone()).chain(painted).collect()
-}
-
-pub fn clip_start(text: &str, width: usize) -> String {
-    if text.width() <= width {
-        return text.to_owned();
-    }
-    let start = text.char_indices().map(|(at, _)| at).find(|&at| text[at..].width() < width);
-    start.map_or_else(|| ELLIPSIS.repeat(width.min(1)), |start| format!("{ELLIPSIS}{}", &text[start..]))
-}
-
-fn clip_end(text: &str, width: usize) -> String {
-    if text.width() <= width {
-        return text.to_owned();
-    }
-    let end = text.char_indices().map(|(at, _)| at).take_while(|&at| text[..at].width() < width).last();
-    end.map_or_else(String::new, |end| format!("{}{ELLIPSIS}", &text[..end]))
 }

@@ -6,7 +6,7 @@ use maud::{DOCTYPE, Markup, PreEscaped, html};
 use super::stack::{self, Stack};
 use super::table::Table;
 use super::{bars, defuse, words};
-use crate::report::{Evidence, Finding, Fix, Memory, Report, Trend};
+use crate::report::{Ending, Evidence, Finding, Fix, Memory, Report, Trend};
 
 pub fn render(report: &Report) -> String {
     let title = report.findings.first().map_or("Report", |finding| &finding.summary);
@@ -17,13 +17,13 @@ pub fn body(report: &Report) -> Markup {
     html! {
         @if let Some(failure) = &report.other_failure {
             section.error {
-                h2 { (words::OTHER_FAILURE) }
+                h2 { (words::other_failure(report)) }
                 p.context { (words::place(&failure.source, failure.cell, failure.line)) }
                 pre { (failure.text) }
             }
         }
         @for item in &report.findings { (finding(item)) }
-        @if let Some(line) = words::all_clear(report) { section.clear { h2 { (line) } } }
+        @if let Some(line) = words::no_finding(report) { section.clear[report.ending == Ending::Completed] { h2 { (line) } } }
         @for item in words::timelines(report) { (trend(&item)) }
         @for item in words::tables(report) { (table(&item)) }
         @if let Some(command) = words::working_command(report) { h3 { "The command that worked" } pre.paste { (command) } }

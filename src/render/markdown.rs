@@ -9,7 +9,7 @@ use crate::report::{Finding, Fix, Report, Trend};
 pub fn render(report: &Report) -> String {
     let mut blocks = Vec::new();
     if let Some(failure) = &report.other_failure {
-        blocks.push(format!("### {}", words::OTHER_FAILURE));
+        blocks.push(format!("### {}", words::other_failure(report)));
         blocks.push(fenced(&format!(
             "{}\n{}",
             words::place(&failure.source, failure.cell, failure.line),
@@ -17,7 +17,7 @@ pub fn render(report: &Report) -> String {
         )));
     }
     report.findings.iter().for_each(|item| finding(item, &mut blocks));
-    blocks.extend(words::all_clear(report).map(|line| format!("### {line}")));
+    blocks.extend(words::no_finding(report).map(|line| format!("### {line}")));
     blocks.extend(words::timelines(report).iter().map(trend));
     blocks.extend(words::tables(report).iter().map(table));
     blocks.extend(
@@ -37,9 +37,7 @@ fn finding(finding: &Finding, blocks: &mut Vec<String>) {
     let mut fixes =
         words::fixes(finding).into_iter().zip(1..).map(|((item, remarks), number)| fix(item, &remarks, number));
     blocks.extend(fixes.next());
-    if !finding.evidence.is_empty() {
-        blocks.push(fenced(&excerpt::render(&finding.evidence, Setup::PLAIN).join("\n")));
-    }
+    blocks.extend(excerpt::of_evidence(&finding.evidence, Setup::PLAIN).as_deref().map(fenced));
     blocks.push(finding.memory.iter().flat_map(bars::of).map(|bar| format!("{} {}", bar.label, bar.bytes)).join(" · "));
     blocks.extend(finding.trend.iter().map(trend));
     blocks.push(table(&words::buffers(&finding.buffers)));

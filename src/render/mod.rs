@@ -13,6 +13,7 @@ pub mod html;
 pub mod json;
 pub mod markdown;
 mod setup;
+mod snippet;
 mod stack;
 pub mod table;
 #[cfg(feature = "cli")]

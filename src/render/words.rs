@@ -7,17 +7,32 @@ use itertools::Itertools;
 use super::table::Table;
 use crate::facts::{Bytes, grouped};
 use crate::report::{
-    Attempt, Basis, Buffer, Change, Comparison, CurrentSource, Effect, Environment, Finding, Fix, Location,
+    Attempt, Basis, Buffer, Change, Comparison, CurrentSource, Effect, Ending, Environment, Finding, Fix, Location,
     OtherFailure, Report, Scalar, Trend,
 };
 
 pub const FIXES_SHOWN: usize = 3;
-pub const NO_FAILURE: &str = "No crash in this log";
-pub const OTHER_FAILURE: &str = "The job died of something other than memory or numbers";
 
-/// The line for a report that has no finding and no other failure.
-pub fn all_clear(report: &Report) -> Option<&'static str> {
-    let line = if report.attempts.is_empty() { NO_FAILURE } else { "The job succeeded" };
+/// The headline of a report's `other_failure`.
+pub fn other_failure(report: &Report) -> &'static str {
+    match report.ending {
+        _ if report.attempts.len() > 1 && report.ending == Ending::Failed => "The retry died of something else",
+        Ending::CutOff => "The job died, and its traceback is cut off before the error",
+        Ending::NoReason => "The job died, and nothing in the log points to memory or numbers",
+        Ending::Unexplained => "The job died, perhaps for want of memory",
+        _ => "The job died of something other than memory or numbers",
+    }
+}
+
+/// The headline of a report that has no finding and no other failure.
+pub fn no_finding(report: &Report) -> Option<&'static str> {
+    let line = match report.ending {
+        Ending::Completed if report.attempts.is_empty() => "No crash in this log",
+        Ending::Completed => "The job succeeded",
+        Ending::Unexplained => "No crash found, but the log speaks of memory",
+        _ if !report.buffers.is_empty() => "The largest buffers of this dump",
+        _ => "No crash found, and no sign that the job finished",
+    };
     (report.findings.is_empty() && report.other_failure.is_none() && report.comparison.is_none()).then_some(line)
 }
 
@@ -262,7 +277,7 @@ pub fn footer(report: &Report) -> Vec<(&'static str, String)> {
             }));
         }
     }
-    if all_clear(report).is_some() {
+    if no_finding(report).is_some() {
         lines.extend(Some(("Recognised", environment(&report.environment))).filter(|(_, text)| !text.is_empty()));
     }
     lines.extend(report.notices.iter().map(|notice| ("Notice", notice.clone())));

@@ -36,6 +36,9 @@ pub struct Fix {
     pub patch: Option<String>,
     #[serde(skip)]
     pub(crate) rewrites: Vec<Rewrite>,
+    /// It is for a person to decide: it never comes first, and is never made for them.
+    #[serde(skip)]
+    pub(crate) can_hurt: bool,
 }
 
 /// One file of a project, before and after a fix.
@@ -72,6 +75,7 @@ impl Fix {
             expected_bytes: None,
             patch: None,
             rewrites: Vec::new(),
+            can_hurt: false,
         }
     }
 }

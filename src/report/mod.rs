@@ -33,6 +33,9 @@ pub struct Report {
     pub job: Option<String>,
     /// How the job ended.
     pub outcome: Outcome,
+    /// How far the log bears `outcome` out.
+    #[serde(default)]
+    pub ending: Ending,
     /// One for each distinct failure, the one that ended the job first.
     pub findings: Vec<Finding>,
     /// The error that the job died of, when that is neither memory nor numbers.
@@ -78,6 +81,7 @@ impl Default for Report {
             schema_version: Self::SCHEMA_VERSION,
             job: None,
             outcome: Outcome::NoFailure,
+            ending: Ending::Unknown,
             findings: Vec::new(),
             other_failure: None,
             other_tests: Vec::new(),
@@ -102,6 +106,26 @@ pub enum Outcome {
     Diagnosed,
     /// The job died of something else.
     OtherFailure,
+}
+
+/// What a log shows of its job's end.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum Ending {
+    /// The job says that it is done, or its status is 0.
+    Completed,
+    /// It failed, and the log shows of what.
+    Failed,
+    /// It died, and nothing in the log points to memory or numbers.
+    NoReason,
+    /// It died, and its traceback stops before the error.
+    CutOff,
+    /// The log has words of memory that no finding explains.
+    Unexplained,
+    /// The log just stops.
+    #[default]
+    Unknown,
 }
 
 /// An error that is not oomdoc's to explain.

@@ -234,3 +234,43 @@ fn a_bare_size_is_not_taken_for_mib_where_it_is_bytes() {
     let change = &killed("8589934592").fixes[0].changes[0];
     assert_eq!((&change.proposed, change.factor), (&None, Some(2.0)));
 }
+
+#[test]
+fn a_fix_that_can_hang_the_machine_is_never_first() {
+    let message = "RuntimeError: MPS backend out of memory (MPS allocated: 8.93 GB, other allocations: 120.00 MB, max allowed: \
+        9.07 GB). Tried to allocate 25.00 MB on private pool. Use PYTORCH_MPS_HIGH_WATERMARK_RATIO=0.0 to disable upper limit.";
+    for log in [message.to_owned(), format!("{}{message}", crate::support::FORWARD)] {
+        assert!(!finding(&log).fixes[0].apply.contains("WATERMARK"), "{log}");
+    }
+    assert!(finding(message).fixes.iter().any(|fix| fix.apply.contains("WATERMARK")));
+}
+
+#[test]
+fn printed_advice_counts_only_if_it_is_about_the_failure() {
+    for line in [
+        "wandb: Currently logged in. Use `wandb login --relogin` to force relogin",
+        "To turn the killer off, set RAY_memory_monitor_refresh_ms=0",
+        "Pass trust_remote_code=True to go on",
+        "2026-01-02 03:04:05,000 - hub - INFO - Use --cache-all to keep them",
+    ] {
+        assert_eq!(finding(&format!("{}{line}\n", crash(""))).fixes, finding(&crash("")).fixes, "{line}");
+    }
+}
+
+#[test]
+fn a_pair_of_sides_is_cut_as_a_pair_and_a_list_is_no_number() {
+    let log = std::fs::read_to_string(crate::support::in_repository("fixtures/kohya-resolution.log")).unwrap();
+    for (sides, cut) in [("1536,1536", "1024,1024"), ("1536,768", "1024,512"), ("1536x1536", "1024x1024")] {
+        let finding = finding(&log.replace("1536,1536", sides));
+        assert_eq!(finding.fixes[0].apply, format!("--resolution {cut}"));
+    }
+    let sweep = finding(&crash("$ python train.py -m data.batch_size=64,256"));
+    assert_eq!(sweep.fixes[0].changes[0].current, None);
+}
+
+#[test]
+fn a_ratio_never_comes_to_zero() {
+    let step = "[ Info: time = 120.5, iteration = 300: NaN found in field u. Stopping simulation.";
+    assert!(finding(step).fixes[0].apply.contains("Δt=Δt / 2"));
+    assert!(finding(&crash("")).fixes[0].apply.contains("max(1, batch_size // 4)"));
+}

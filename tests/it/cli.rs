@@ -162,6 +162,7 @@ fn at_80_by_24_the_first_fix_is_on_the_screen_and_only_a_line_to_paste_is_too_wi
         let pasted: String = fixes.map(|fix| fix.apply.clone() + fix.command.as_deref().unwrap_or_default()).collect();
         let too_wide = text.lines().find(|line| line.width() > 80 && !pasted.contains(line.trim()));
         assert_eq!(too_wide, None, "{log:?}");
+        assert!(!text.contains("OutOfBounds"), "{text}");
         if let Some(fix) = report.findings.first().and_then(|finding| finding.fixes.first()) {
             let line = fix.command.as_ref().unwrap_or(&fix.apply).lines().last().unwrap().trim();
             assert!(text.lines().take(24).any(|row| row.contains(line)), "{text}");
@@ -212,4 +213,15 @@ fn a_context_file_may_be_utf16() {
         .write("smi.txt", "\u{feff}GPU 0: Tesla T4\r\n".encode_utf16().flat_map(u16::to_le_bytes).collect::<Vec<_>>());
     let report = folder.oomdoc(&["job.log", "--context", "smi.txt", "--format", "json"]).report();
     assert_eq!(report.findings[0].fixes[0].apply, "fabric.precision=16-mixed");
+}
+
+#[test]
+fn a_mistake_in_a_catalog_or_a_context_file_is_shown_at_its_line() {
+    let long = format!("a: 1\npassword: hunter2\nb: {{password: hunter2, c: {}]\n", "x".repeat(80_000));
+    let folder = Folder::with(&[("c.toml", "format = 1\n[[framework]]\nidd = \"x\"\n"), ("c.yaml", &long)]);
+    for (option, name) in [("--catalog", "c.toml"), ("--context", "c.yaml")] {
+        let Output { status, stderr, .. } = folder.oomdoc(&[option, name, "-"]);
+        assert!(status == 2 && stderr.contains(&format!("╭─[{name}:3]")) && stderr.contains("╰── here"), "{stderr}");
+        assert!(stderr.lines().all(|line| line.width() <= 100) && !stderr.contains("hunter2"), "{stderr}");
+    }
 }

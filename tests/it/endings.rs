@@ -1,10 +1,10 @@
 //! A dead job is never called healthy, nor a healthy one dead, however its log arrives.
 
 use oomdoc::diagnose;
-use oomdoc::report::{Outcome, Severity};
+use oomdoc::report::{Ending, Outcome, Severity};
 use serde_json::json;
 
-use crate::support::{FULL_CARD, Folder, crash, finding, piped};
+use crate::support::{FORMATS, FULL_CARD, Folder, crash, files, finding, piped};
 
 #[test]
 fn a_log_inside_json_or_html_gives_the_same_diagnosis() {
@@ -24,6 +24,62 @@ fn a_log_inside_json_or_html_gives_the_same_diagnosis() {
     ] {
         let (own, plain) = (finding(&form), finding(&log));
         assert_eq!((own.cause, own.memory, own.location), (plain.cause, plain.memory, plain.location), "{form}");
+    }
+}
+
+/// The logs of `fixtures/endings` whose names start with `kind`, and whether each is judged so.
+fn judged(kind: &str) -> Vec<(String, bool)> {
+    let mut verdicts = Vec::new();
+    for path in files("fixtures/endings", "log") {
+        let name = path.file_name().unwrap().to_string_lossy().into_owned();
+        if name.starts_with(kind) {
+            let report = diagnose(&std::fs::read_to_string(&path).unwrap());
+            let is_right = match kind {
+                "dead" => report.outcome != Outcome::NoFailure,
+                "healthy" => report.outcome == Outcome::NoFailure,
+                _ => (report.outcome, report.ending) == (Outcome::NoFailure, Ending::Unknown),
+            };
+            verdicts.push((name, is_right));
+        }
+    }
+    verdicts
+}
+
+#[test]
+fn ordinary_endings_are_told_apart() {
+    for kind in ["dead", "healthy", "stops"] {
+        let verdicts = judged(kind);
+        assert!(verdicts.len() >= 10);
+        assert_eq!(verdicts.iter().filter(|(_, is_right)| !is_right).collect::<Vec<_>>(), [] as [&(String, bool); 0]);
+    }
+}
+
+#[test]
+fn only_a_log_that_ends_well_gets_a_tick() {
+    for (log, headline) in [
+        ("step 1 loss 2.0\nTraining complete.\n", "✓ No crash in this log"),
+        ("step 1 loss 2.0\nDone.\n", "✓ No crash in this log"),
+        ("", "? No crash found, and no sign"),
+        ("step 1 loss 2.0\n", "? No crash found, and no sign"),
+        ("Epoch 1 finished\nSaved checkpoint to out\n", "? No crash found, and no sign"),
+        ("Training complete.\nstep 1 loss 2.0\nstep 2 loss 1.9\n", "? No crash found, and no sign"),
+        ("step 1 loss 2.0\nJob finished at 12:00\n", "? No crash found, and no sign"),
+        ("cp: cannot stat 'a'\nDone\n", "? No crash found, and no sign"),
+        ("the pool is low on memory\nTraining complete.\n", "? No crash found, but the log speaks of memory"),
+        (
+            "Traceback (most recent call last):\n  File \"t.py\", line 1, in <module>\n    f()\n",
+            "× The job died, and its traceback is cut",
+        ),
+        ("Process finished with exit code 1\n", "× The job died, and nothing in the log points"),
+        ("Process julia killed\n", "× The job died, perhaps for want of memory"),
+        ("KeyError: 'x'\n", "× The job died of something other than memory"),
+    ] {
+        let text = piped(log, &[]).stdout;
+        assert!(text.trim_start().starts_with(headline), "{log}: {text}");
+    }
+    assert!(piped("step 1 loss 2.0\n", &["--exit-code", "0"]).stdout.contains('✓'));
+    for format in FORMATS {
+        assert!(!piped("step 1 loss 2.0\n", &["--format", format]).stdout.contains("No crash in this log"), "{format}");
     }
 }
 

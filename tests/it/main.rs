@@ -22,6 +22,7 @@ mod properties;
 mod pytest;
 #[cfg(target_os = "linux")]
 mod run;
+mod secrets;
 mod story;
 mod support;
 mod triage;

@@ -17,8 +17,7 @@ use crate::advice::command_line;
 use crate::analyser::observed::Observed;
 use crate::facts::Command;
 use crate::parse::is_memory_variable;
-use crate::report::{Attempt, MemorySpace, OtherFailure, Outcome, Report};
-use crate::secrets::{mask, mask_words};
+use crate::report::{Attempt, Ending, MemorySpace, OtherFailure, Outcome, Report};
 
 /// What a shell gives for a command that it cannot find, and for one that it cannot execute.
 const NOT_FOUND: i32 = 127;
@@ -42,11 +41,10 @@ pub fn once(plan: &Plan<'_>, command: &Command, signals: &Signals, probe: Option
     // A reading that fails must not keep the job from running.
     let surroundings = catch_unwind(Surroundings::read).unwrap_or_default();
     let start = Instant::now();
-    let shown = Command { argv: mask_words(&command.argv), ..command.clone() };
     let mut attempt = Attempt {
-        command: command_line(&shown).unwrap_or_default(),
-        env: command.env.iter().map(|(name, value)| (name.clone(), mask(value))).collect(),
-        argv: shown.argv,
+        command: command_line(command).unwrap_or_default(),
+        env: command.env.iter().cloned().collect(),
+        argv: command.argv.clone(),
         host_limit_bytes: surroundings
             .host_limit()
             .map(|(limit, _)| limit)
@@ -83,7 +81,7 @@ pub fn once(plan: &Plan<'_>, command: &Command, signals: &Signals, probe: Option
             devices: surroundings.devices,
             timeline: watched.timeline,
         });
-        analyser.finish()
+        analyser.finish_unmasked()
     };
     let report = catch_unwind(AssertUnwindSafe(diagnose)).unwrap_or_else(|_| Report {
         notices: vec!["oomdoc failed while reading this job's output.".into()],
@@ -161,6 +159,11 @@ fn could_not_start(mut attempt: Attempt, error: &io::Error) -> Attempted {
         text,
         location: None,
     };
-    let report = Report { outcome: Outcome::OtherFailure, other_failure: Some(failure), ..Report::default() };
+    let report = Report {
+        outcome: Outcome::OtherFailure,
+        ending: Ending::Failed,
+        other_failure: Some(failure),
+        ..Report::default()
+    };
     Attempted { report, attempt, ends_mid_line: false }
 }

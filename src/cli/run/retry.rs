@@ -64,7 +64,7 @@ impl<'a> Retrier<'a> {
                 "Not retried: memory grows as the job runs, so a smaller size would only fail later.".into(),
             );
         }
-        let possible = finding.fixes.iter().filter_map(|fix| self.way_for(command, fix));
+        let possible = finding.fixes.iter().filter(|fix| !fix.can_hurt).filter_map(|fix| self.way_for(command, fix));
         let (allowed, held_back): (Vec<_>, Vec<_>) =
             possible.partition(|(_, _, effect)| *effect <= self.plan.most_effect);
         if let Some((way, changes, effect)) = allowed.into_iter().next() {

@@ -18,7 +18,7 @@ pub use summary::Summary;
 
 use crate::project::Disk;
 use crate::report::Report;
-use crate::secrets::mask;
+use crate::secrets::masked;
 use crate::{Analyser, Options, ReadError};
 
 /// Reports are held this many at a time, so that they come out in order and memory stays flat.
@@ -63,7 +63,7 @@ fn diagnose(job: &Job, options: &Options) -> Diagnosed {
             Err(error) => diagnosed.problems.push(format!("cannot read {}: {error}", log.name)),
         }
     }
-    diagnosed.report = has_log.then(|| Report { job: Some(mask(&job.name)), ..analyser.finish() });
+    diagnosed.report = has_log.then(|| masked(&Report { job: Some(job.name.clone()), ..analyser.finish_unmasked() }));
     diagnosed
 }
 

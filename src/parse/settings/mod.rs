@@ -14,8 +14,9 @@ pub use command::settings_of_command;
 
 use super::Passage;
 use super::trace::Code;
+use crate::catalog::Lever;
 use crate::clean::{Document, Line};
-use crate::facts::{Facts, Setting, Style, Value};
+use crate::facts::{Facts, Setting, Style, Value, normalise_name};
 use outline::Outline;
 use pairs::{Pair, PairReader, Separator};
 
@@ -72,7 +73,13 @@ fn keep(
         path if path.is_empty() || !matches!(style, Style::Config | Style::Keyword) => written.to_owned(),
         path => format!("{path}.{written}"),
     };
-    let value = if pair.separator == Separator::Switch { Value::Bool(true) } else { Value::read(pair.value) };
+    // No list of sizes has an item that starts with 0.
+    let may_be_grouped = (style == Style::Phrase && !is_a_picture_size(pair.name)) || pair.value.contains(",0");
+    let value = match pair.separator {
+        Separator::Switch => Value::Bool(true),
+        _ if may_be_grouped => Value::read_grouped(pair.value),
+        _ => Value::read(pair.value),
+    };
     let known = kept.get(&name);
     let is_repeat =
         known.and_then(|values| values.last()).is_some_and(|last| last.value == value && last.style == style);
@@ -91,6 +98,10 @@ fn keep(
     let values = kept.entry(name).or_default();
     values.truncate(MAX_VALUES - 1);
     values.push(setting);
+}
+
+pub fn is_a_picture_size(name: &str) -> bool {
+    Lever::Resolution.common_names().contains(&normalise_name(name).as_str())
 }
 
 /// The name and its separator as they are written, so that a new value can take the old one's place.

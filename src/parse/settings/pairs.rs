@@ -170,6 +170,11 @@ fn split_value(text: &str, separator: Separator) -> (&str, &str) {
         .ok()
         .filter(|_| separator != Separator::Space)
         .map_or(0, |(rest, _)| window.len() - rest.len());
+    // `1536,1536` is one value, and its first half is not.
+    let listed =
+        window.len() - window.trim_start_matches(|letter: char| letter.is_ascii_digit() || letter == ',').len();
+    let grouped =
+        if separator == Separator::Space { grouped } else { grouped.max(window[..listed].trim_end_matches(',').len()) };
     let ends_value =
         |letter| matches!(letter, ' ' | '\t' | ',' | ';' | '|' | '(' | ')' | '[' | ']' | '{' | '}' | '\'' | '"' | '`');
     let end = grouped + window[grouped..].find(ends_value).unwrap_or(window.len() - grouped);

@@ -47,7 +47,10 @@ pub fn read(document: &Document, line: Line<'_>, text: &str, is_after_frames: bo
         let is_mixed_case = class.starts_with(char::is_uppercase) && class.contains(char::is_lowercase);
         is_after_frames && is_compound && is_mixed_case && !class.ends_with("Warning") && rest.starts_with(':')
     };
-    is_class.then(|| Death {
+    // With no frames above it, `ValidationError: 0.12` is a score.
+    let is_a_score =
+        !is_after_frames && rest.contains('.') && rest.trim_start_matches([':', ' ']).parse::<f64>().is_ok();
+    (is_class && !is_a_score).then(|| Death {
         span: document.span(line.range_of(path)),
         is_echo: ECHO_CLASSES.contains(&class) || ECHO_WORDS.iter().any(|words| rest.contains(words)),
         is_at_start: START_CLASSES.contains(&class),

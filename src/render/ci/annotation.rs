@@ -36,7 +36,7 @@ pub fn all(report: &Report) -> Vec<Annotation<'_>> {
         report.other_failure.iter().filter(|death| report.other_tests.iter().all(|test| test.test != death.test));
     let count = words::count_of_other_tests(report.other_tests.len());
     death
-        .map(|death| of_other_failure(death, words::OTHER_FAILURE))
+        .map(|death| of_other_failure(death, words::other_failure(report)))
         .chain(report.findings.iter().map(|finding| of_finding(finding, worked)))
         .chain(report.other_tests.iter().map(|test| of_other_failure(test, &count)))
         .collect()

@@ -23,7 +23,7 @@ pub fn render(report: &Report) -> String {
         suite.add_test_case(case);
     }
     if suite.test_cases.is_empty() {
-        let mut case = TestCase::new(words::NO_FAILURE, TestCaseStatus::success());
+        let mut case = TestCase::new(words::no_finding(report).unwrap_or("No failure"), TestCaseStatus::success());
         case.set_classname("oomdoc").set_system_out(report.notices.join("\n"));
         suite.add_test_case(case);
     }

@@ -6,8 +6,8 @@ use owo_colors::{OwoColorize, Style};
 
 use super::stack::{self, Stack};
 use super::table::Table;
-use super::{Setup, bars, defuse, excerpt, words};
-use crate::report::{Effect, Finding, Fix, Location, Memory, OtherFailure, Report, Severity, Trend};
+use super::{Setup, bars, defuse, excerpt, snippet, words};
+use crate::report::{Effect, Ending, Finding, Fix, Location, Memory, OtherFailure, Report, Severity, Trend};
 
 /// A space at which `wrap` does not break.
 pub const NO_BREAK: &str = "\u{a0}";
@@ -18,13 +18,15 @@ const MAX_BAR: usize = 48;
 pub fn render(report: &Report, setup: Setup<'_>) -> String {
     let mut page = Page::new(setup);
     if let Some(failure) = &report.other_failure {
-        page.other_failure(failure);
+        page.other_failure(words::other_failure(report), failure);
     }
     for finding in &report.findings {
         page.finding(finding);
     }
-    if let Some(line) = words::all_clear(report) {
-        page.headline("✓", Style::new().green(), line);
+    match words::no_finding(report) {
+        Some(line) if report.ending == Ending::Completed => page.headline("✓", Style::new().green(), line),
+        Some(line) => page.headline("?", Style::new().yellow(), line),
+        None => {}
     }
     page.gap();
     words::timelines(report).iter().for_each(|trend| page.trend(trend));
@@ -116,8 +118,8 @@ impl<'a> Page<'a> {
         }
     }
 
-    fn other_failure(&mut self, failure: &OtherFailure) {
-        self.headline("×", Style::new().red(), words::OTHER_FAILURE);
+    fn other_failure(&mut self, headline: &str, failure: &OtherFailure) {
+        self.headline("×", Style::new().red(), headline);
         self.labelled("Error", &failure.text);
         self.labelled("At", &words::place(&failure.source, failure.cell, failure.line));
         failure.location.iter().for_each(|location| self.location(location));
@@ -138,7 +140,7 @@ impl<'a> Page<'a> {
             self.remarks(remarks);
         }
         self.gap();
-        self.lines.extend(excerpt::render(&finding.evidence, self.setup));
+        self.lines.extend(excerpt::of_evidence(&finding.evidence, self.setup));
         match stack::of(finding) {
             stacks if stacks.len() > 1 => self.stacks(&stacks),
             _ => finding.memory.iter().for_each(|memory| self.memory(memory)),
@@ -159,7 +161,7 @@ impl<'a> Page<'a> {
     fn location(&mut self, location: &Location) {
         const LINE_NUMBER: usize = 8;
         let room = self.setup.width.saturating_sub(INDENT.len() + LABEL_WIDTH + LINE_NUMBER);
-        let file = excerpt::clip_start(&location.file, room);
+        let file = snippet::clip_start(&location.file, room);
         self.labelled("Your code", &words::location(&Location { file, ..location.clone() }));
     }
 

@@ -1,0 +1,150 @@
+//! Secrets that are known by the name in front of them.
+
+use std::ops::Range;
+
+use super::values::{self, Secrecy};
+
+/// A name with one of these words holds a secret, unless its last word is in `ABOUT`.
+const SECRETS: [&str; 12] = [
+    "password",
+    "passwords",
+    "passwd",
+    "passphrase",
+    "passcode",
+    "secret",
+    "secrets",
+    "credential",
+    "credentials",
+    "creds",
+    "apikey",
+    "authorization",
+];
+const ABOUT: [&str; 16] = [
+    "file", "path", "dir", "name", "id", "type", "length", "env", "var", "stdin", "prompt", "error", "helper", "py",
+    "json", "yaml",
+];
+/// Before `key` or `tokens`, these say that it opens something.
+const SERVICES: [&str; 20] = [
+    "api",
+    "access",
+    "private",
+    "account",
+    "license",
+    "auth",
+    "app",
+    "client",
+    "master",
+    "signing",
+    "encryption",
+    "subscription",
+    "session",
+    "ssh",
+    "wandb",
+    "comet",
+    "openai",
+    "aws",
+    "hf",
+    "hub",
+];
+/// Before `token`, these say that it is a tokenizer's or a count.
+const OF_TEXT: [&str; 28] = [
+    "pad",
+    "eos",
+    "bos",
+    "unk",
+    "sep",
+    "cls",
+    "mask",
+    "stop",
+    "start",
+    "end",
+    "placeholder",
+    "initializer",
+    "instance",
+    "class",
+    "special",
+    "image",
+    "next",
+    "new",
+    "first",
+    "last",
+    "max",
+    "min",
+    "num",
+    "n",
+    "per",
+    "prefix",
+    "blank",
+    "unexpected",
+];
+/// Before `pass`, these say that it is one through a network or a filter.
+const OF_PASSES: [&str; 10] =
+    ["forward", "backward", "first", "second", "single", "multi", "two", "low", "high", "per"];
+/// Programs that take a password after `-p`.
+const LOGINS: [&str; 5] = ["login", "mysql", "mysqldump", "sshpass", "mongo"];
+
+pub fn secrets_in(text: &str) -> Vec<Range<usize>> {
+    let is_in_name = |letter: char| letter.is_ascii_alphanumeric() || matches!(letter, '_' | '-' | '.');
+    let mut secrets = Vec::new();
+    let (mut at, mut is_logging_in) = (0, false);
+    while let Some(gap) = text[at..].find(is_in_name) {
+        let start = at + gap;
+        at = text[start..].find(|letter| !is_in_name(letter)).map_or(text.len(), |length| start + length);
+        let name = &text[start..at];
+        is_logging_in |= LOGINS.contains(&name);
+        let found = match name {
+            "-p" if is_logging_in => values::after_name(text, start..at, Secrecy::Sure),
+            _ if is_logging_in && name.starts_with("-p") => Some(start + 2..values::word_end(text, at)),
+            "-u" | "--user" => values::password_after_user(text, at),
+            _ => secrecy(name, &text[at..]).and_then(|secrecy| values::after_name(text, start..at, secrecy)),
+        };
+        if let Some(secret) = found {
+            at = at.max(secret.end);
+            secrets.push(secret);
+        }
+    }
+    secrets
+}
+
+fn secrecy(name: &str, after: &str) -> Option<Secrecy> {
+    let value = after.trim_start_matches([' ', '=', ':']);
+    let words = words_of(name);
+    let (last, earlier) = words.split_last()?;
+    let (last, before) = (last.as_str(), earlier.last().map_or("", String::as_str));
+    if ABOUT.contains(&last) {
+        return None;
+    }
+    // `PGPASSWORD` is one word.
+    if words.iter().any(|word| SECRETS.iter().any(|secret| word.ends_with(secret))) {
+        return Some(Secrecy::Sure);
+    }
+    let is_variable = !earlier.is_empty() && !name.contains(char::is_lowercase);
+    let is_sure = match last {
+        "token" => !OF_TEXT.contains(&before) && !is_an_id(value),
+        "key" | "keys" => is_variable || SERVICES.contains(&before),
+        "tokens" => SERVICES.contains(&before),
+        "pass" | "pw" => name.starts_with("--") || (!earlier.is_empty() && !OF_PASSES.contains(&before)),
+        "pwd" => !value.starts_with('/'),
+        "sig" | "cookie" | "authtoken" | "accesskey" | "secretkey" => true,
+        "auth" | "pat" => is_variable,
+        "login" | "bearer" | "basic" | "signature" | "webhook" => false,
+        _ if matches!(before, "token" | "key") => false,
+        _ => return None,
+    };
+    Some(if is_sure { Secrecy::Sure } else { Secrecy::Possible })
+}
+
+/// A place in a vocabulary, as in `BOS token = 128000`.
+fn is_an_id(value: &str) -> bool {
+    let rest = value.trim_start_matches(|letter: char| letter.is_ascii_digit());
+    (1..=6).contains(&(value.len() - rest.len())) && (rest.is_empty() || rest.starts_with([' ', '/', ',']))
+}
+
+/// `X-Api-Key`, `apiKey2` and `API_KEY` are `api` and `key`.
+fn words_of(name: &str) -> Vec<String> {
+    let is_one_word = |a: &u8, b: &u8| {
+        a.is_ascii_alphabetic() == b.is_ascii_alphabetic() && !(a.is_ascii_lowercase() && b.is_ascii_uppercase())
+    };
+    let words = name.as_bytes().chunk_by(is_one_word).filter(|word| word[0].is_ascii_alphabetic());
+    words.map(|word| String::from_utf8_lossy(word).to_ascii_lowercase()).collect()
+}
