@@ -52,7 +52,9 @@ def run(job: Json, args: argparse.Namespace, workspace: Path, kept: Path) -> Jso
         *("--", *job["failing_argv"]),
     ]
     with report.with_suffix(".log").open("wb") as log:
-        subprocess.run(command, cwd=workspace, env=variables, stdout=log, stderr=log, check=False)
+        subprocess.run(
+            command, cwd=workspace, env=variables, stdin=subprocess.DEVNULL, stdout=log, stderr=log, check=False
+        )
     result: Json = json.loads(report.read_text()) if report.exists() else {"attempts": []}
     return result
 

@@ -162,3 +162,18 @@ time.monotonic = lambda: next(ticks, 10.0)
     [record] = records(run(code).stderr)
     assert ["batch_size", 8] in [setting[:2] for setting in record["settings"]]
     assert "roles" not in record
+
+
+def test_exit_can_be_pickled_and_does_not_bind(run):
+    code = """
+    import copy, multiprocessing, pickle, sys
+    class Tool:
+        leave = sys.exit
+    if __name__ == "__main__":
+        assert pickle.loads(pickle.dumps(sys.exit)) is copy.deepcopy(sys.exit) is sys.exit
+        child = multiprocessing.get_context("spawn").Process(target=sys.exit, args=(3,))
+        child.start()
+        child.join()
+        Tool().leave(child.exitcode + 1)
+    """
+    assert [run(code, inspect=inspect).returncode for inspect in (False, True)] == [4, 4]

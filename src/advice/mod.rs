@@ -6,6 +6,8 @@ mod paste;
 mod patch;
 mod planner;
 mod printed;
+mod proof;
+mod readers;
 mod rounding;
 mod shell;
 mod sites;
@@ -316,6 +318,7 @@ impl<'a> Adviser<'_, 'a> {
                 )
             },
         ));
+        let borrowed = sites::leave_borrowed(incident, &mut plan.edits);
         let changes: Vec<Change> = plan.edits.iter().map(Edit::to_change).collect();
         let is_julia = incident.kind.runtime.is_some_and(|runtime| runtime.value == Runtime::Julia);
         let line = paste::line(&plan.edits, incident.job.shell())?;
@@ -328,6 +331,9 @@ impl<'a> Adviser<'_, 'a> {
             ..Fix::action(summary.to_owned(), apply, effect)
         };
         sites::add_to(&mut fix, incident, &plan.edits);
+        if let Some(reason) = borrowed.filter(|_| fix.why_withheld().is_none()) {
+            fix.withhold(&reason);
+        }
         fix.command = corrected_command(incident, &fix.changes);
         Some(fix)
     }

@@ -123,7 +123,8 @@ pub fn accumulation<'a>(incident: &Incident<'a>, dial: &Dial<'a>, batch: &Edit<'
         proposed,
         lever: Some(Lever::Accumulation),
     };
-    super::sites::can_go_with(incident, batch, &edit).then_some(edit)
+    (super::proof::accumulates(incident, batch, &edit) && super::sites::can_go_with(incident, batch, &edit))
+        .then_some(edit)
 }
 
 fn integer(count: u64) -> Option<Value> {

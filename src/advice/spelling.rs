@@ -18,6 +18,7 @@ pub struct Spelling<'a> {
     pub doubt: Option<String>,
     /// The setting as the job's own files have it.
     pub source: Option<&'a Setting>,
+    pub has_rival: bool,
 }
 
 impl<'a> Spelling<'a> {
@@ -28,7 +29,7 @@ impl<'a> Spelling<'a> {
         let at_site = at_site.map(|setting| Self::of_setting(job, setting));
         let spelling =
             at_site.filter(|own| logged.as_ref().is_none_or(|logged| logged.parameter != own.parameter)).or(logged)?;
-        Some(Self { source, ..spelling })
+        Some(Self { source, has_rival: dial.has_rival, ..spelling })
     }
 
     fn as_logged(job: &Job<'a>, dial: &Dial<'a>) -> Option<Self> {
@@ -68,6 +69,7 @@ impl<'a> Spelling<'a> {
             syntax: Syntax::Yaml,
             doubt: None,
             source: None,
+            has_rival: false,
         }
     }
 
@@ -81,6 +83,7 @@ impl<'a> Spelling<'a> {
             syntax: framework.syntax,
             doubt: None,
             source: None,
+            has_rival: false,
         };
         match spelling.kind {
             ChangeKind::Flag if job.has_any_marker(&framework.keywords_with) => Self {
@@ -103,6 +106,7 @@ impl<'a> Spelling<'a> {
             syntax: Syntax::Yaml,
             doubt: None,
             source: None,
+            has_rival: false,
         };
         let takes_overrides = || job.facts.settings.iter().any(|other| other.style == Style::Override);
         match setting.style {
@@ -140,6 +144,7 @@ impl<'a> Spelling<'a> {
             parameter: if needs_dashes { format!("--{name}") } else { name.to_owned() },
             doubt: None,
             source: None,
+            has_rival: false,
             ..self.clone()
         }
     }

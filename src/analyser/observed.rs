@@ -24,6 +24,7 @@ pub struct Observed {
     pub command: Option<Command>,
     /// Only those that bear on memory.
     pub variables: Vec<(String, String)>,
+    pub variable_names: Option<Vec<String>>,
     pub host_total: Option<Bytes>,
     /// The tightest cap, and what sets it.
     pub host_limit: Option<(Bytes, &'static str)>,
@@ -73,6 +74,7 @@ impl Observed {
         let name = if self.command.is_some() { "(oomdoc run)" } else { "(--exit-code)" };
         facts.devices.splice(0..0, self.devices);
         facts.commands.extend(self.command);
+        facts.variable_names = self.variable_names;
         Source::new(name, Document::verbatim(source, &writer.text))
     }
 

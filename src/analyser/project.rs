@@ -24,8 +24,9 @@ impl Analyser {
         self.facts.settings.extend(found.settings);
         self.facts.markers.extend(found.parsers.into_iter().map(|parser| Located::new(parser, failure)));
         let facts = &mut self.facts;
-        (facts.files, facts.openings, facts.choices, facts.assumption) =
-            (found.files, found.openings, found.choices, found.assumption);
+        (facts.files, facts.openings, facts.choices, facts.flows) =
+            (found.files, found.openings, found.choices, found.flows);
+        facts.is_project_cut_short = found.is_cut_short;
     }
 
     /// A notebook's code, up to the end of the cell in which it failed.

@@ -119,6 +119,8 @@ pub enum Command {
         after_help = "Examples:\n  oomdoc run --inspect -- python train.py\n  oomdoc run --retry 3 --allow-effect experiment -- python train.py --batch-size 512"
     )]
     Run(RunArgs),
+    /// Put back the files that a killed `run --retry --apply` left edited
+    Undo,
     /// Diagnose many jobs, and group their failures
     #[command(
         after_help = "Examples:\n  oomdoc triage logs/ run.zip\n  oomdoc triage logs/ --format json > jobs.jsonl"

@@ -1,22 +1,24 @@
-//! The commands that read logs or run jobs.
+//! The commands that read logs.
 
 use std::fs::File;
 use std::io::{self, IsTerminal, Read};
 use std::path::{Path, PathBuf};
+use std::time::SystemTime;
 
-use super::args::{Common, DiagnoseArgs, RunArgs};
+use itertools::Itertools;
+
+use super::args::{Common, DiagnoseArgs};
+use super::edit::{self, ledger};
 use super::error::{Error, say};
 use super::output::{self, Stream};
 use super::patch;
 use super::progress::Progress;
-use super::run;
+use super::report_file::check_outputs;
 use super::status;
 use super::stdin::{Interruptible, Tee};
 use crate::cli::compare::Run;
-use crate::facts::Command;
 use crate::input::{self, Content};
-use crate::project::{self, Files};
-use crate::render::Format;
+use crate::project::{self, Disk};
 use crate::report::{Cause, Report};
 use crate::{Analyser, Options, ReadError};
 
@@ -27,12 +29,16 @@ const MAX_TEXT_FILE: u64 = 16 << 20;
 pub fn diagnose(args: &DiagnoseArgs, common: &Common) -> Result<u8, Error> {
     let logs = if args.logs.is_empty() { &[PathBuf::from("-")][..] } else { &args.logs };
     let reads_stdin = logs.iter().any(|path| path == Path::new("-"));
-    let ready = output::check_outputs(common, logs.iter().map(PathBuf::as_path)).and_then(|()| options(common));
+    let ready = check_outputs(common, logs.iter().map(PathBuf::as_path)).and_then(|()| options(common));
     let mut options = ready.inspect_err(|_| keep_pipe_open(reads_stdin, args.tee))?;
     options.given.exit_code = args.exit_code;
 
-    options.project = options.project.map(|disk| disk.with_log(&logs[0]));
+    // A job that is piped in started when we did.
+    let saved = logs.iter().filter_map(|log| saved_at(log)).max();
+    let log_time = saved.unwrap_or_else(SystemTime::now);
+    options.project = options.project.map(|disk| disk.with_log(&logs[0]).with_log_time(Some(log_time)));
     let project = options.project.clone();
+    project.iter().for_each(edit::mention_unfinished);
 
     let mut analyser = Analyser::new(options);
     let mut pipe = None;
@@ -51,19 +57,33 @@ pub fn diagnose(args: &DiagnoseArgs, common: &Common) -> Result<u8, Error> {
     if unread == logs.len() {
         return Ok(status::COULD_NOT_WORK);
     }
+    let entry = project.as_ref().map(|disk| ledger::Entry::of(disk, (analyser.log_texts().collect_vec(), &common.set)));
     let mut report = analyser.finish_unmasked();
+    entry.iter().for_each(|entry| patch::withhold_if_made(&mut report, entry));
     if pipe.as_ref().is_some_and(Interruptible::was_cut_short) {
         report.notices.push("Interrupted: this covers what had been read.".into());
     }
     let stream = if args.tee { Stream::Stderr } else { Stream::Stdout };
-    let delivered = output::deliver(&report, common, Some(stream).filter(|_| !args.diff))
+    let apply =
+        || patch::apply(&report, project.as_ref().zip(entry.as_ref()), args.leave.most_effect(), saved.is_some());
+    let read = project.as_ref().map(Disk::files_read).unwrap_or_default();
+    let delivered = output::deliver(&report, common, Some(stream).filter(|_| !args.diff), &read)
         .and_then(|()| if args.diff { patch::print(&report, stream) } else { Ok(()) })
-        .and_then(|()| {
-            if args.leave.apply { patch::apply(&report, project.as_ref(), args.leave.most_effect()) } else { Ok(()) }
-        });
+        .and_then(|()| if args.leave.apply { apply() } else { Ok(()) });
     pipe.into_iter().for_each(Interruptible::hand_over);
     delivered?;
     Ok(if unread > 0 { status::COULD_NOT_WORK } else { status::of(&report, common.fail_on) })
+}
+
+/// When a log was last written, if it is a file.
+pub fn saved_at(log: &Path) -> Option<SystemTime> {
+    let of_stdin = || same_file::Handle::stdin()?.as_file().metadata();
+    let metadata = if log == Path::new("-") { of_stdin() } else { log.metadata() };
+    metadata.ok().filter(|metadata| metadata.is_file())?.modified().ok()
+}
+
+pub fn files_read(options: &Options) -> Vec<PathBuf> {
+    options.project.as_ref().map(Disk::files_read).unwrap_or_default()
 }
 
 /// Under `--tee` a job is writing to us, and a mistake in our options must not kill it with a closed pipe.
@@ -163,43 +183,8 @@ fn read_text(path: &Path) -> Result<String, Error> {
     Ok(String::from_utf8_lossy(&bytes).trim_start_matches('\u{feff}').to_owned())
 }
 
-pub fn run(args: &RunArgs, common: &Common) -> Result<u8, Error> {
-    // The job's own script is an input too.
-    output::check_outputs(common, args.command.iter().map(Path::new))?;
-    let mut options = options(common)?;
-    // A script that the user names is the job's, wherever it lies.
-    let script =
-        args.command.iter().map(Path::new).find(|word| word.to_str().is_some_and(Command::is_script) && word.is_file());
-    let is_outside =
-        |script: &&Path| options.project.as_ref().is_some_and(|disk| disk.locate(&script.to_string_lossy()).is_none());
-    if let Some(folder) = script.filter(is_outside).and_then(Path::parent).filter(|_| common.project.is_none()) {
-        options = options.project(folder);
-    }
-    options.given.is_inspected = args.inspect;
-    let plan = run::Plan {
-        command: &args.command,
-        retries: args.retry,
-        most_effect: args.leave.most_effect(),
-        may_edit: args.leave.apply,
-        options: &options,
-        say,
-    };
-    let run::Finished { report, exit_status, ends_mid_line } = run::run(&plan);
-    let is_uneventful = exit_status == 0 && report.attempts.len() == 1;
-    let is_brief = is_uneventful && common.format == Format::Text;
-    run::end_line(ends_mid_line && !(is_brief && report.findings.is_empty()));
-    if let (true, Some(finding)) = (is_brief, report.findings.first()) {
-        say(&format!("{}: {} (`oomdoc explain {}`)", finding.severity, finding.summary, finding.cause));
-    }
-    // The job's status is what the caller needs, so a report that cannot be written does not replace it.
-    if let Err(error) = output::deliver(&report, common, Some(Stream::Stderr).filter(|_| !is_brief)) {
-        error.print(common.color);
-    }
-    Ok(exit_status)
-}
-
 pub fn compare(paths: [&Path; 2], common: &Common) -> Result<u8, Error> {
-    output::check_outputs(common, paths.into_iter())?;
+    check_outputs(common, paths.into_iter())?;
     // The files can be those of only one of the two runs.
     let options = Options { project: None, ..options(common)? };
     let load = |path: &Path| -> Result<Run, Error> {
@@ -222,7 +207,7 @@ pub fn compare(paths: [&Path; 2], common: &Common) -> Result<u8, Error> {
         Ok(Run { name, report })
     };
     let report = crate::cli::compare::compare(&[load(paths[0])?, load(paths[1])?], options.given);
-    output::deliver(&report, common, Some(Stream::Stdout))?;
+    output::deliver(&report, common, Some(Stream::Stdout), &[])?;
     Ok(status::of(&report, common.fail_on))
 }
 

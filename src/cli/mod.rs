@@ -4,12 +4,15 @@ mod args;
 mod checkpoints;
 mod commands;
 mod compare;
+mod edit;
 mod error;
 mod explain;
 mod frameworks;
 mod output;
 mod patch;
 mod progress;
+mod replace;
+mod report_file;
 mod run;
 mod signals;
 mod status;
@@ -34,9 +37,10 @@ fn dispatch(cli: Cli) -> Result<u8, Error> {
     let common = &cli.common;
     match cli.command {
         None => commands::diagnose(&cli.diagnose, common),
-        Some(Command::Run(args)) => commands::run(&args, common),
+        Some(Command::Run(args)) => run::command::run(&args, common),
         Some(Command::Triage { paths }) => triage::command::triage(&paths, common),
         Some(Command::Compare { a, b }) => commands::compare([&a, &b], common),
+        Some(Command::Undo) => edit::undo(commands::options(common)?.project.as_ref()),
         Some(Command::Explain { cause }) => explain::explain(cause.as_deref(), common),
         Some(Command::Signals { paths, against }) => {
             signals::list(&paths, against.as_deref()).and_then(|text| output::print(&text)).map(|()| 0)

@@ -7,6 +7,7 @@ mod command;
 mod device;
 mod ending;
 mod event;
+mod flow;
 mod inspection;
 mod program;
 mod reading;
@@ -23,13 +24,14 @@ pub use command::{Command, Shell, file_name};
 pub use device::{Device, DeviceProcess};
 pub use ending::Tone;
 pub use event::{BadValue, Event, EventKind, Figure, Figures, Idleness, Pool, Producer, Shortage, Space, Trouble};
+pub use flow::{Carrier, Flow, Use, carrier_name};
 pub use inspection::{Finiteness, Holder, Inspection, Roles};
 pub use program::{Buffer, Program, Rematerialization};
 pub use reading::{Measure, Metric, Progress, Quantity, Reading};
 pub use setting::{Setting, Style, Value, is_plain_name, normalise_name};
 pub use shape::{Dtype, Shape};
 pub use sign::{Activity, Sign};
-pub use site::{Opening, Origin, ProjectFile, Route, Site};
+pub use site::{Doubt, Opening, Origin, ProjectFile, Route, Site};
 pub use span::{Located, Span, starts_word};
 pub use suggestion::{Direction, Suggestion};
 pub use trace::{Death, Frame, Language, Trace};
@@ -55,8 +57,11 @@ pub struct Facts {
     /// The project's files that were read.
     pub files: Vec<ProjectFile>,
     pub openings: Vec<Opening>,
-    /// How the job is taken to have been started, where the log does not show it.
-    pub assumption: Option<String>,
+    pub flows: Vec<Flow>,
+    /// A limit kept some of the project from being read.
+    pub is_project_cut_short: bool,
+    /// The name of each variable that the job was started with, where oomdoc started it.
+    pub variable_names: Option<Vec<String>>,
     pub commands: Vec<Command>,
     pub devices: Vec<Device>,
     /// Package names, lower-cased, with their versions.

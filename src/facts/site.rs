@@ -8,6 +8,8 @@ pub struct ProjectFile {
     pub text: String,
     /// False for text that is not a file of the project, such as a notebook's cells.
     pub is_writable: bool,
+    /// It was saved after the log was.
+    pub is_newer: bool,
 }
 
 impl ProjectFile {
@@ -45,6 +47,37 @@ pub struct Origin {
     pub route: Route,
     /// It is from the record that the run itself left, which later edits do not reach.
     pub is_recorded: bool,
+    /// It is in a config that was handed on whole, and no code was seen to read it.
+    pub is_passed: bool,
+    pub doubt: Option<Doubt>,
+}
+
+/// Why a line may not be the one that gave this run its value. Where there are several reasons, the greatest counts.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Doubt {
+    /// Its file was saved after the log was.
+    Changed,
+    /// Nothing shows that this launcher, or this config, is the run's.
+    Untied,
+    /// No code was seen to read it.
+    Unread,
+    /// It is a default, and a variable may have been set.
+    Environment,
+    /// It is a default, and the command is not known whole.
+    Command,
+    /// What the value is for is a guess.
+    Role,
+    /// Another line sets the same thing, on a path that may have been taken.
+    Branch,
+    /// Code that is not followed may have replaced it.
+    Overwritten,
+}
+
+impl Doubt {
+    /// Whether it is enough that the log shows the very value that the line holds.
+    pub fn is_settled_by_the_value(self) -> bool {
+        self <= Self::Unread
+    }
 }
 
 /// A place where a setting that is absent can be added.
@@ -52,10 +85,11 @@ pub struct Origin {
 pub struct Opening {
     /// The dotted name of the function that takes a keyword there; `None` for the end of the job's command.
     pub call: Option<String>,
-    /// The keywords that the call has already.
+    /// The keywords or options that it has already.
     pub keywords: Vec<String>,
     /// Empty, just after the last argument.
     pub site: Site,
     /// What goes between that argument and the new one.
     pub separator: String,
+    pub doubt: Option<Doubt>,
 }

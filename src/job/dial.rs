@@ -17,6 +17,8 @@ pub struct Dial<'a> {
     pub spelling_from: Option<&'a Setting>,
     /// The setting as the job's own files have it now.
     pub source: Option<&'a Setting>,
+    /// The files set it in another place too, which the job read as surely.
+    pub has_rival: bool,
     /// The settings are the knob itself, and not a script's own name for the same thing.
     pub is_knobs_own: bool,
 }
@@ -35,6 +37,7 @@ impl<'a> Dial<'a> {
             is_version_known: knob.is_some_and(|candidate| candidate.version.is_some()),
             value_from: settings.first().copied(),
             source: in_files,
+            has_rival: in_files.is_some_and(|source| settings.iter().any(|other| is_rival(source, other))),
             spelling_from: settings
                 .iter()
                 .copied()
@@ -223,6 +226,17 @@ impl<'a> Job<'a> {
         };
         named(&is_named).or_else(|| named(&is_variant)).unwrap_or_default()
     }
+}
+
+fn is_rival(source: &Setting, other: &Setting) -> bool {
+    let (Some(own), Some(others)) = (&source.origin, &other.origin) else { return false };
+    // A library's keyword is surer than a name that is only read, and that than a config that is handed on whole.
+    let is_as_sure = (other.owner.is_some() || source.owner.is_none()) && (!others.is_passed || own.is_passed);
+    is_as_sure
+        && !others.is_recorded
+        && others.site != own.site
+        && other.value != Value::Unset
+        && other.from_user == source.from_user
 }
 
 fn is_knob(setting: &Setting, knob: &Knob) -> bool {

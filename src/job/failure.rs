@@ -202,6 +202,12 @@ impl<'a> Incident<'a> {
         named.or_else(|| self.moments().filter(is_telling).find_map(words)).or_else(|| self.moments().find_map(words))
     }
 
+    /// Whether it failed inside a library's training loop.
+    pub fn has_trainer_frames(&self) -> bool {
+        let is_a_loop = |frame: &&Frame| ["train", "fit"].iter().any(|word| frame.function.contains(word));
+        self.frames.iter().copied().filter(is_a_loop).any(|frame| !frame.is_users())
+    }
+
     pub fn users_frame(&self) -> Option<&'a Frame> {
         let is_frameworks = |frame: &Frame| {
             self.job

@@ -4,11 +4,11 @@ use fnv::FnvHashMap;
 use saphyr_parser::{Event, Parser, Span};
 use toml::de::{DeTable, DeValue};
 
-use super::Reader;
-use super::arguments::Arguments;
+use super::arguments::{Arguments, Extent};
 use super::store::{folder_of, joined};
 use super::values::{Held, MAX_DEPTH, Traced};
-use crate::facts::{Site, Style, Value};
+use super::{Reader, mentions};
+use crate::facts::{Doubt, Site, Style, Value};
 
 const INCLUDE_KEYS: [&str; 8] = ["_base_", "_BASE_", "BASE", "base", "include", "includes", "extends", "inherit_from"];
 const MAX_INCLUDES: usize = 32;
@@ -19,7 +19,11 @@ pub fn is_config(path: &str) -> bool {
 
 /// One file, as it is written.
 pub fn parse(reader: &mut Reader<'_>, file: usize) -> Option<Held> {
-    let text = reader.store.text(file).to_owned();
+    if !reader.store.allowance.spend(4 * reader.store.text(file).len()) {
+        return None;
+    }
+    let text = as_parsers_take_it(reader.store.path(file), reader.store.text(file));
+    reader.in_job.insert(file);
     let body = text.trim_start_matches('\u{feff}');
     let mut builder = Builder {
         reader,
@@ -42,6 +46,21 @@ pub fn parse(reader: &mut Reader<'_>, file: usize) -> Option<Held> {
     None
 }
 
+/// Blanks out what a YAML parser would refuse or misread. Every byte keeps its place.
+fn as_parsers_take_it(path: &str, text: &str) -> String {
+    // A config that was copied from a web page has no-break spaces.
+    let mut text = text.replace('\u{a0}', "  ");
+    if path.to_ascii_lowercase().ends_with(".json") {
+        // If this fails, so does the parser, which can say where.
+        let _ = json_strip_comments::strip(&mut text);
+        // JSON writes an emoji as two halves, which are no characters to YAML. No setting is one.
+        for half in ["\\ud", "\\uD"] {
+            text = text.replace(half, "\\uf");
+        }
+    }
+    text
+}
+
 /// A file with what it includes, and its `${references}` followed.
 pub fn load(reader: &mut Reader<'_>, file: usize) -> Option<usize> {
     let table = with_includes(reader, file, &mut Vec::new())?;
@@ -50,6 +69,7 @@ pub fn load(reader: &mut Reader<'_>, file: usize) -> Option<usize> {
         reader.store.is_too_complex(file);
     }
     reader.loaded.push(file);
+    mentions::in_config(reader, table);
     Some(table)
 }
 
@@ -86,6 +106,7 @@ pub fn interpolate(reader: &mut Reader<'_>, root: usize) {
     const MAX_HOPS: usize = 8;
     for (path, held) in reader.heap.leaves(root).0 {
         let follow = |(path, held): &(String, Held)| {
+            reader.store.allowance.spend(held.size()).then_some(())?;
             let reference = held.text()?.strip_prefix("${")?.strip_suffix('}')?;
             let name = reference.trim_start_matches('.');
             let ups = reference.len() - name.len();
@@ -105,16 +126,21 @@ pub fn interpolate(reader: &mut Reader<'_>, root: usize) {
 pub fn read_unopened(reader: &mut Reader<'_>, arguments: &Arguments) {
     let words = arguments.words.iter().filter_map(|word| word.text.rsplit('=').next()).filter(|path| is_config(path));
     let typed: Vec<_> = words.filter_map(|path| reader.store.open_by_ending(path, &[""], |_| true)).collect();
-    for file in typed.into_iter().chain(arguments.configs.iter().copied()) {
+    let named = arguments.configs.iter().map(|file| (*file, Some(Doubt::Untied)));
+    // Of several, the tool decides which one wins.
+    let doubt = arguments.words.iter().filter_map(|word| word.doubt).max();
+    let doubt = doubt.max((arguments.extent != Extent::Whole || typed.len() > 1).then_some(Doubt::Untied));
+    for (file, doubt) in typed.into_iter().map(|file| (file, doubt)).chain(named) {
         if !reader.loaded.contains(&file) {
-            use_all(reader, file);
+            use_all(reader, file, doubt);
         }
     }
 }
 
 /// Takes every value of a config as one that the job reads.
-pub fn use_all(reader: &mut Reader<'_>, file: usize) {
+pub fn use_all(reader: &mut Reader<'_>, file: usize, doubt: Option<Doubt>) {
     let Some(table) = load(reader, file) else { return };
+    doubt.into_iter().for_each(|doubt| reader.heap.doubt(table, doubt));
     for (path, held) in reader.heap.leaves(table).0 {
         // wandb wraps each value in a table of its own.
         let bare = |path: &str| path.split('.').filter(|key| *key != "value").collect::<Vec<_>>().join(".");
@@ -168,6 +194,9 @@ impl<'t> Builder<'_, '_, 't> {
     /// `None` at the end of the collection that it would be in.
     fn node(&mut self, events: &mut Events<'t>, path: &str, depth: usize) -> Result<Option<Held>, Fault> {
         let Some(event) = events.next() else { return Ok(None) };
+        if !self.reader.store.allowance.spend(256 + 2 * path.len()) {
+            return Err(Fault::TooDeep);
+        }
         let (event, span) = event.map_err(|error| Fault::Syntax(self.offset(error.marker().index())))?;
         let (held, anchor) = match event {
             _ if depth > MAX_DEPTH => return Err(Fault::TooDeep),
@@ -180,7 +209,7 @@ impl<'t> Builder<'_, '_, 't> {
             }
             Event::SequenceStart(anchor, _) => {
                 let items = std::iter::from_fn(|| self.node(events, path, depth + 1).transpose());
-                (Held::List(items.collect::<Result<_, _>>()?), anchor)
+                (Held::list(items.collect::<Result<Vec<_>, _>>()?), anchor)
             }
             Event::MappingStart(anchor, _) => (Held::Table(self.mapping(events, path, depth)?), anchor),
             _ => return Ok(None),
@@ -193,6 +222,7 @@ impl<'t> Builder<'_, '_, 't> {
         let table = self.reader.heap.table(None);
         while let Some(key) = self.node(events, "", depth + 1)? {
             let key = key.value().map(Value::to_string).unwrap_or_default();
+            self.reader.store.allowance.spend(key.len());
             let is_merge = key == "<<";
             let held = self.node(events, &if is_merge { path.to_owned() } else { below(path, &key) }, depth + 1)?;
             match held.unwrap_or_default() {
@@ -215,13 +245,21 @@ impl<'t> Builder<'_, '_, 't> {
     fn toml_table(&mut self, entries: &DeTable<'_>, path: &str) -> Held {
         let table = self.reader.heap.table(None);
         for (key, value) in entries {
+            if !self.reader.store.allowance.spend(256 + 2 * path.len()) {
+                break;
+            }
             let (path, span) = (below(path, key.get_ref()), value.span());
             let held = match value.get_ref() {
                 DeValue::Table(inner) => self.toml_table(inner, &path),
                 DeValue::Array(_) => Held::Unknown,
                 DeValue::String(text) => {
                     let at = self.text[span.clone()].find(&**text).map(|at| span.start + at);
-                    self.scalar(&path, Value::Text(text.to_string()), at.map(|at| at..at + text.len()))
+                    let value = Some(Value::read(text)).filter(|value| value.number().is_some());
+                    self.scalar(
+                        &path,
+                        value.unwrap_or_else(|| Value::Text(text.to_string())),
+                        at.map(|at| at..at + text.len()),
+                    )
                 }
                 _ => self.scalar(&path, Value::read(&self.text[span.clone()]), Some(span)),
             };

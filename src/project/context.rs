@@ -17,7 +17,7 @@ pub fn read(reader: &mut Reader<'_>, name: &str, text: &str) -> bool {
     let (before, start) = (std::mem::replace(&mut reader.uses.rank, Rank::Given), reader.uses.count());
     let mut is_parsed = true;
     match crate::facts::file_name(name).to_ascii_lowercase().rsplit('.').next().unwrap_or_default() {
-        _ if config::is_config(name) => config::use_all(reader, file),
+        _ if config::is_config(name) => config::use_all(reader, file, None),
         "py" => python::run_whole(reader, file),
         "ipynb" => python::run_cells(reader, text),
         "jl" => julia::read_file(reader, file),
@@ -50,13 +50,14 @@ pub fn syntax_error_in(name: &str, text: &str) -> Option<SyntaxError> {
 
 /// Of several commands, those that train come first.
 fn read_script(reader: &mut Reader<'_>, file: usize) {
-    let mut shell = Shell::default();
+    let mut shell = Shell::new(reader);
     if reader.store.path(file).ends_with("Makefile") {
         make::run(&mut shell, &mut reader.store, file);
     } else {
         shell.run_file(&mut reader.store, file, 0);
     }
-    launcher::use_directives(reader, file);
+    launcher::use_directives(reader, file, None);
+    launcher::take_files(reader, &shell.files);
     let variables = Arguments::new(shell.variables());
     for arguments in shell.invocations.into_iter().map(|invocation| Arguments::new(invocation.words)) {
         reader.uses.is_evaluating =

@@ -1,11 +1,13 @@
 //! A project on this machine. Paths come from logs, so none may lead out of it.
 
+use std::collections::BTreeSet;
 use std::fs::{self, File};
-use std::io::{self, Read, Write};
+use std::io::Read;
 use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::SystemTime;
 
 use crate::project::Files;
-use crate::report::Rewrite;
 
 /// Stands for the folder of a log that lies outside the project.
 const BESIDE: &str = "(log)/";
@@ -15,11 +17,27 @@ const MAX_LISTED: usize = 2000;
 pub struct Disk {
     root: PathBuf,
     beside: Option<PathBuf>,
+    log_time: Option<SystemTime>,
+    /// Shared with every disk that is made from this one.
+    read: Arc<Mutex<BTreeSet<PathBuf>>>,
 }
 
 impl Disk {
     pub fn new(folder: &Path) -> Self {
-        Self { root: fs::canonicalize(folder).unwrap_or_else(|_| folder.to_owned()), beside: None }
+        let root = fs::canonicalize(folder).unwrap_or_else(|_| folder.to_owned());
+        Self { root, beside: None, log_time: None, read: Arc::default() }
+    }
+
+    pub fn in_folder(&self, folder: &Path) -> Self {
+        Self { read: self.read.clone(), ..Self::new(folder) }
+    }
+
+    pub fn root(&self) -> &Path {
+        &self.root
+    }
+
+    pub fn files_read(&self) -> Vec<PathBuf> {
+        self.read.lock().unwrap_or_else(PoisonError::into_inner).iter().cloned().collect()
     }
 
     /// Lets the run's record be read from beside its log, wherever that is.
@@ -27,48 +45,26 @@ impl Disk {
         Self { beside: fs::canonicalize(log).ok().and_then(|log| Some(log.parent()?.to_owned())), ..self }
     }
 
-    fn resolve(&self, path: &str) -> Option<PathBuf> {
+    /// A file that was saved after this may not be what the job read.
+    pub fn with_log_time(self, log_time: Option<SystemTime>) -> Self {
+        Self { log_time, ..self }
+    }
+
+    pub fn resolve(&self, path: &str) -> Option<PathBuf> {
         let (root, path) = match format!("{path}/").strip_prefix(BESIDE) {
             Some(rest) => (self.beside.as_ref()?, rest.trim_end_matches('/').to_owned()),
             None => (&self.root, path.to_owned()),
         };
         fs::canonicalize(root.join(path)).ok().filter(|real| real.starts_with(root))
     }
-
-    /// Makes all the rewrites, or none of them if a file has changed since it was read.
-    pub fn rewrite(&self, rewrites: &[Rewrite]) -> io::Result<()> {
-        let prepare = |Rewrite { path, old, new }: &Rewrite| {
-            let real = self.resolve(path).filter(|real| fs::read(real).is_ok_and(|bytes| bytes == old.as_bytes()));
-            let real =
-                real.ok_or_else(|| io::Error::other(format!("{path} has changed since it was read, or is not UTF-8")))?;
-            // Replacing a file needs no leave to write to it, so that is asked for here.
-            let writable = File::options()
-                .write(true)
-                .open(&real)
-                .map_err(|error| io::Error::other(format!("{path}: {error}")))?;
-            let permissions = writable.metadata()?.permissions();
-            let mut file = tempfile::NamedTempFile::new_in(real.parent().unwrap_or(&self.root))?;
-            file.write_all(new.as_bytes())?;
-            file.as_file().set_permissions(permissions)?;
-            Ok((file, real))
-        };
-        let prepared = rewrites.iter().map(prepare).collect::<io::Result<Vec<_>>>()?;
-        prepared.into_iter().try_for_each(|(file, real)| file.persist(real).map(drop).map_err(|error| error.error))
-    }
-
-    /// Writes the new text beside the file, where what it includes is still found. The copy goes when it is dropped.
-    pub fn changed_copy(&self, rewrite: &Rewrite) -> Option<tempfile::NamedTempFile> {
-        let real = self.resolve(&rewrite.path)?;
-        let ending = format!(".{}", real.extension()?.to_str()?);
-        let mut copy = tempfile::Builder::new().prefix("oomdoc-").suffix(&ending).tempfile_in(real.parent()?).ok()?;
-        copy.write_all(rewrite.new.as_bytes()).ok().map(|()| copy)
-    }
 }
 
 impl Files for Disk {
     fn read(&self, path: &str, limit: u64) -> Option<Vec<u8>> {
         let mut bytes = Vec::new();
-        File::open(self.resolve(path).filter(|real| real.is_file())?).ok()?.take(limit).read_to_end(&mut bytes).ok()?;
+        let real = self.resolve(path).filter(|real| real.is_file())?;
+        File::open(&real).ok()?.take(limit).read_to_end(&mut bytes).ok()?;
+        self.read.lock().unwrap_or_else(PoisonError::into_inner).insert(real);
         Some(bytes)
     }
 
@@ -78,6 +74,11 @@ impl Files for Disk {
             entries.take(MAX_LISTED).filter_map(|entry| entry.file_name().into_string().ok()).collect();
         names.sort();
         names
+    }
+
+    fn is_newer(&self, path: &str) -> bool {
+        let saved = || fs::metadata(self.resolve(path)?).ok()?.modified().ok();
+        self.log_time.is_some_and(|log_time| saved().is_none_or(|saved| saved > log_time))
     }
 
     fn locate(&self, path: &str) -> Option<String> {

@@ -1,8 +1,10 @@
 //! The files that a log's frames, its command and its own words name.
 
+use std::ops::Range;
+
 use itertools::Itertools;
 
-use super::arguments::Arguments;
+use super::arguments::{Arguments, Extent};
 use super::store::folder_of;
 use super::{Leads, Reader};
 use crate::facts::Frame;
@@ -14,8 +16,8 @@ const MAX_CONFIGS: usize = 4;
 pub struct Place {
     pub file: usize,
     pub function: String,
-    /// `None` if the file has changed, and the frame's line of code is no longer there.
-    pub line: Option<u64>,
+    /// The bytes of its line. `None` if the file has changed, and the frame's code is no longer there.
+    pub line: Option<Range<usize>>,
 }
 
 /// The frames of the last failure, outermost first. A file that holds none of its echoed lines is another's.
@@ -39,9 +41,14 @@ pub fn frames(reader: &mut Reader<'_>, leads: &Leads<'_>) -> Vec<Place> {
         let file = located
             .filter(|file| is_it(reader.store.text(*file)))
             .or_else(|| reader.store.open_by_ending(&frame.file, &folders, is_it))?;
-        let lines = reader.store.text(file).lines().zip(1..).filter(|(line, _)| line.contains(frame.code.trim()));
-        let line =
-            lines.map(|(_, number): (_, u64)| number).min_by_key(|number| number.abs_diff(frame.line.unwrap_or(0)));
+        let text = reader.store.text(file);
+        reader.store.allowance.spend(text.len());
+        let lines = text.lines().zip(1..).filter(|(line, _)| line.contains(frame.code.trim()));
+        let nearest = lines.min_by_key(|(_, number): &(_, u64)| number.abs_diff(frame.line.unwrap_or(0)));
+        let line = nearest.map(|(line, _)| {
+            let start = line.as_ptr().addr() - text.as_ptr().addr();
+            start..start + line.len()
+        });
         Some(Place { file, function: frame.function.clone(), line })
     };
     own.iter().filter_map(place).collect()
@@ -60,7 +67,12 @@ fn log_folders(reader: &Reader<'_>, leads: &Leads<'_>) -> Vec<String> {
 pub fn logged_arguments(leads: &Leads<'_>) -> Option<Arguments> {
     let commands = || leads.facts.commands.iter().filter(|command| !command.is_wrapper());
     let command = commands().find(|command| command.span.is_none()).or_else(|| commands().next_back())?;
-    Some(Arguments::of_texts(command.argv.iter().cloned()))
+    let extent = match command.argv.first() {
+        Some(program) if program.is_empty() => Extent::Overrides,
+        _ if command.is_inexact || command.holds_code() => Extent::Unknown,
+        _ => Extent::Whole,
+    };
+    Some(Arguments::of_texts(command.argv.iter().cloned(), extent))
 }
 
 /// The file that the job was started with.

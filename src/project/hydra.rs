@@ -2,11 +2,11 @@
 
 use fnv::FnvHashMap;
 
-use super::arguments::Arguments;
+use super::arguments::{Arguments, Extent};
 use super::store::{folder_of, joined};
 use super::values::{Held, Traced};
-use super::{Reader, config};
-use crate::facts::{Style, Value};
+use super::{Reader, config, mentions};
+use crate::facts::{Doubt, Style, Value};
 
 const MAX_FILES: usize = 64;
 
@@ -17,6 +17,7 @@ struct Composer<'r, 'f> {
     /// The option that each group is to have, whatever its defaults list says.
     chosen: FnvHashMap<String, String>,
     files: usize,
+    doubt: Option<Doubt>,
 }
 
 pub fn compose(reader: &mut Reader<'_>, folder: &str, name: &str, arguments: &Arguments) -> Option<usize> {
@@ -24,7 +25,8 @@ pub fn compose(reader: &mut Reader<'_>, folder: &str, name: &str, arguments: &Ar
     let bare = |name: &str| name.trim_start_matches('+').to_owned();
     let name = arguments.get("--config-name").map_or_else(|| name.to_owned(), |given| given.value.to_string());
     let chosen = overrides().map(|(group, given)| (bare(group), given.value.to_string())).collect();
-    let mut composer = Composer { reader, folder, root: 0, chosen, files: 0 };
+    let doubt = doubt_of(reader, folder, arguments);
+    let mut composer = Composer { reader, folder, root: 0, chosen, files: 0, doubt };
     // An `override` in a later file changes a group that was already read, so the first pass only finds them.
     for _ in 0..2 {
         (composer.root, composer.files) = (composer.reader.heap.table(None), 0);
@@ -33,7 +35,8 @@ pub fn compose(reader: &mut Reader<'_>, folder: &str, name: &str, arguments: &Ar
             composer.add(&joined(&bare(group), &given.value.to_string()), &bare(group).replace('/', "."));
         }
     }
-    let root = composer.root;
+    let (root, doubt) = (composer.root, composer.doubt);
+    doubt.into_iter().for_each(|doubt| reader.heap.doubt(root, doubt));
     for (path, held) in reader.heap.leaves(root).0 {
         let Some(traced) = held.traced() else { continue };
         reader.heap.set_path(
@@ -48,7 +51,25 @@ pub fn compose(reader: &mut Reader<'_>, folder: &str, name: &str, arguments: &Ar
         }
     }
     config::interpolate(reader, root);
+    mentions::in_config(reader, root);
     Some(root)
+}
+
+/// Why the job may have composed other files than these.
+fn doubt_of(reader: &Reader<'_>, folder: &str, arguments: &Arguments) -> Option<Doubt> {
+    let is_not_followed = |word: &str| {
+        let is_flag = word.starts_with('-') && !word.starts_with("--config-name");
+        is_flag || word.starts_with('~') || word.split('=').next().is_some_and(|name| name.contains('@'))
+    };
+    let has_one_choice = || reader.store.list(folder).iter().filter(|name| config::is_config(name)).count() == 1;
+    let is_known = match arguments.extent {
+        Extent::Whole => true,
+        Extent::Overrides => has_one_choice(),
+        Extent::Unknown => false,
+    };
+    let words = arguments.own_words().iter();
+    let unknown = (!is_known || words.clone().any(|word| is_not_followed(&word.text))).then_some(Doubt::Command);
+    unknown.max(words.filter_map(|word| word.doubt).max())
 }
 
 impl Composer<'_, '_> {
@@ -88,7 +109,11 @@ impl Composer<'_, '_> {
                     self.place(own, package);
                     is_placed = true;
                 }
-                (Some(sibling), _) => drop(self.add(&in_group(folder_of(name), sibling), package)),
+                (Some(sibling), _) => {
+                    // Hydra puts a file from another folder under that folder's name.
+                    self.doubt = self.doubt.max(sibling.contains('/').then_some(Doubt::Overwritten));
+                    self.add(&in_group(folder_of(name), sibling), package);
+                }
                 (None, Some(choice)) => self.choose(choice, folder_of(name)),
                 (None, None) => {}
             }
@@ -112,7 +137,9 @@ impl Composer<'_, '_> {
                 let option = self.chosen.get(&group).cloned().unwrap_or(option);
                 let package =
                     package.map_or_else(|| group.replace('/', "."), |package| package.replace("_global_", ""));
-                self.add(&joined(&group, &option), &package);
+                if self.add(&joined(&group, &option), &package).is_none() && option.contains("${") {
+                    self.doubt = Some(Doubt::Overwritten);
+                }
             }
         }
     }

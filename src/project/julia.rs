@@ -2,14 +2,14 @@
 
 use fnv::FnvHashMap;
 use itertools::Itertools;
-use tree_sitter::{Node, Parser};
+use tree_sitter::Node;
 
 use super::entry::Place;
 use super::store::{folder_of, joined};
 use super::uses::names_evaluation;
 use super::values::{Held, MAX_DEPTH, Traced};
-use super::{Leads, Reader};
-use crate::facts::{Site, Style, Value};
+use super::{Leads, Reader, mentions};
+use crate::facts::{Doubt, Site, Style, Value};
 
 const MAX_FILES: usize = 24;
 
@@ -24,18 +24,19 @@ pub fn read(reader: &mut Reader<'_>, script: Option<usize>, frames: &[Place], le
         let path = named.exactly_one().map_or("params.jl".to_owned(), |game| format!("games/{game}/params.jl"));
         files.splice(0..0, reader.store.open(&path));
     }
-    let mut walker = Walker { reader, constants: FnvHashMap::default(), seen: Vec::new() };
+    let mut walker = Walker { reader, constants: FnvHashMap::default(), seen: Vec::new(), doubt: None };
     files.into_iter().for_each(|file| walker.file(file));
 }
 
 pub fn read_file(reader: &mut Reader<'_>, file: usize) {
-    Walker { reader, constants: FnvHashMap::default(), seen: Vec::new() }.file(file);
+    Walker { reader, constants: FnvHashMap::default(), seen: Vec::new(), doubt: None }.file(file);
 }
 
 struct Walker<'r, 'f> {
     reader: &'r mut Reader<'f>,
     constants: FnvHashMap<String, Held>,
     seen: Vec<usize>,
+    doubt: Option<Doubt>,
 }
 
 impl Walker<'_, '_> {
@@ -45,9 +46,9 @@ impl Walker<'_, '_> {
         }
         self.seen.push(file);
         let text = self.reader.store.text(file).to_owned();
-        let mut parser = Parser::new();
-        let tree =
-            parser.set_language(&tree_sitter_julia::LANGUAGE.into()).ok().and_then(|()| parser.parse(&text, None));
+        let tree = self.reader.store.allowance.parse(&tree_sitter_julia::LANGUAGE.into(), &text);
+        self.reader.in_job.insert(file);
+        mentions::in_julia(self.reader, file);
         tree.into_iter().for_each(|tree| self.node(file, &text, tree.root_node(), None, 0));
     }
 
@@ -56,10 +57,10 @@ impl Walker<'_, '_> {
         let children = node.named_children(&mut node.walk()).collect_vec();
         let written = |node: &Node<'_>| &text[node.byte_range()];
         match (node.kind(), &children[..]) {
-            _ if depth > MAX_DEPTH => return,
+            _ if depth > MAX_DEPTH || !self.reader.store.allowance.spend_steps(1 + children.len()) => return,
             ("assignment" | "named_argument", [name, .., value]) if name.kind() == "identifier" => {
                 let name = written(name);
-                let held = self.value(file, text, *value).named(name, Style::Keyword);
+                let held = self.value(file, text, *value).named(name, Style::Keyword).doubted(self.doubt);
                 self.reader.uses.is_evaluating = call.is_some_and(names_evaluation);
                 match call {
                     Some(call) => self.reader.uses.of_keyword(name, call, &held),
@@ -76,14 +77,23 @@ impl Walker<'_, '_> {
                 self.reader.store.open(&path).into_iter().for_each(|included| self.file(included));
             }
             ("call_expression", [function, ..]) => call = written(function).rsplit('.').next(),
-            ("string_literal", _) if text.contains("@add_arg_table") && written(&node).starts_with("\"--") => {
+            ("string_literal", _)
+                if written(&node).starts_with("\"--")
+                    && self.reader.store.allowance.spend(text.len() / 8)
+                    && text.contains("@add_arg_table") =>
+            {
                 let flag = written(&node).trim_matches('"');
                 self.reader.uses.of_name(flag, &Held::Unknown.as_option(flag, Style::Flag));
             }
             ("argument_list", _) => {}
             _ => call = None,
         }
+        let outer = self.doubt;
+        if matches!(node.kind(), "if_statement" | "try_statement" | "ternary_expression" | "binary_expression") {
+            self.doubt = Some(Doubt::Branch);
+        }
         children.into_iter().for_each(|child| self.node(file, text, child, call, depth + 1));
+        self.doubt = outer;
     }
 
     fn value(&self, file: usize, text: &str, node: Node<'_>) -> Held {

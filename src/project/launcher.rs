@@ -2,19 +2,28 @@
 
 use itertools::Itertools;
 
-use super::arguments::{Arguments, Word};
+use super::arguments::{Arguments, Extent, Word};
 use super::shell::Shell;
 use super::store::{folder_of, joined};
 use super::values::Traced;
-use super::{Leads, Reader, make};
-use crate::facts::{Opening, Site, Style, Value, file_name, normalise_name};
+use super::{Leads, Reader, make, mentions};
+use crate::facts::{Carrier, Doubt, Flow, Opening, Site, Style, Use, Value, file_name, normalise_name};
 
-const FOLDERS: [&str; 7] = ["", "scripts", "slurm", "jobs", "bin", "sbatch", "launch"];
+pub const FOLDERS: [&str; 7] = ["", "scripts", "slurm", "jobs", "bin", "sbatch", "launch"];
 const ENDINGS: [&str; 9] = [".sh", ".bash", ".sbatch", ".slurm", ".job", ".pbs", ".sub", ".lsf", "akefile"];
 const MAX_LAUNCHERS: usize = 64;
+/// These name a script, and do not run it.
+const FILE_TOOLS: [&str; 28] = [
+    "awk", "black", "cat", "chmod", "chown", "cp", "diff", "echo", "flake8", "git", "grep", "head", "isort", "ln",
+    "ls", "mv", "mypy", "printf", "pylint", "rm", "rsync", "ruff", "scp", "sed", "stat", "tail", "tar", "touch",
+];
 
 struct Launch {
     file: usize,
+    /// With those that it includes.
+    files: Vec<usize>,
+    is_named: bool,
+    is_open: bool,
     arguments: Arguments,
     variables: Vec<Word>,
     end: Site,
@@ -29,34 +38,87 @@ pub fn arguments(
     script: Option<usize>,
     logged: Option<Arguments>,
 ) -> Arguments {
-    let launches = candidates(reader, leads, script)
+    let mut launches = candidates(reader, leads, script)
         .into_iter()
         .flat_map(|file| launches(reader, leads, file, script, logged.as_ref()))
         .collect_vec();
     // A command that is known needs a launcher that agrees with it; one with no script needs to be named.
     let least = if script.is_none() { NAMED } else { i32::from(logged.is_some()) };
-    let best = launches.into_iter().filter(|launch| launch.tie >= least).max_set_by_key(|launch| launch.tie);
-    let is_one = best.iter().map(|launch| launch.file).all_equal();
-    let Some(launch) = best.into_iter().next().filter(|_| is_one) else {
-        if logged.is_none() && script.is_some() {
-            reader.assumption =
-                Some("The log does not show the job's command, so it is taken to have had no options.".into());
-        }
-        return logged.unwrap_or_default();
-    };
-    if launch.tie < NAMED && logged.is_none() {
-        reader.assumption = Some(format!(
-            "The log does not show the job's command, so {} is taken to have started it.",
-            reader.store.path(launch.file)
-        ));
+    // Where oomdoc started the script itself, no launcher did.
+    let is_direct = logged.as_ref().is_some_and(|logged| !logged.script_paths().is_empty())
+        && leads.facts.commands.iter().any(|command| command.span.is_none() && !command.is_wrapper());
+    let fitting = launches.iter().enumerate().filter(|(_, launch)| launch.tie >= least && !is_direct);
+    let best = fitting.max_set_by_key(|(_, launch)| launch.tie);
+    let chosen = best.first().filter(|_| best.iter().map(|(_, launch)| launch.file).all_equal()).map(|(at, _)| *at);
+    let is_tied = best.len() > 1;
+    let launch = chosen.map(|at| launches.remove(at));
+    if let Some(script) = script {
+        let own = launch.as_ref().map(|launch| (&launch.arguments, &launch.variables[..]));
+        add_other_callers(reader, script, &launches, own.or(logged.as_ref().map(|logged| (logged, &[][..]))));
     }
-    reader.openings.push(Opening { call: None, keywords: Vec::new(), site: launch.end, separator: " ".into() });
-    use_directives(reader, launch.file);
+    let Some(launch) = launch else { return of_this_script(reader, logged.unwrap_or_default(), script) };
+    let is_the_only = logged.is_some() || launches.iter().all(|other| !other.is_named);
+    let doubt = match launch.is_named && is_the_only {
+        _ if is_tied => Some(Doubt::Branch),
+        _ if launch.is_open => Some(Doubt::Command),
+        true => None,
+        false => Some(Doubt::Untied),
+    };
+    adopt(reader, launch, doubt)
+}
+
+/// A launch that gives the script the same words and variables as `own` does is this job once more, and no other.
+fn add_other_callers(reader: &mut Reader<'_>, script: usize, launches: &[Launch], own: Option<(&Arguments, &[Word])>) {
+    let text = reader.store.text(script);
+    let given = |arguments: &Arguments, variables: &[Word]| {
+        let is_read = |word: &&Word| {
+            let name = word.text.split_once('=').map_or("", |(name, _)| name);
+            crate::parse::is_variable(name) && (!reader.store.allowance.spend(text.len() / 16) || text.contains(name))
+        };
+        let variables = arguments.words.iter().chain(variables).filter(is_read).map(|word| word.text.clone());
+        variables.sorted().dedup().chain(arguments.own_words().iter().map(|word| word.text.clone())).collect_vec()
+    };
+    let own = own.map(|(arguments, variables)| given(arguments, variables));
+    let is_other = |launch: &&Launch| launch.is_open || own != Some(given(&launch.arguments, &launch.variables));
+    let whole = Carrier::Place(Site { file: script, range: 0..text.len() });
+    let flow = |other: &Launch| Flow { from: whole.clone(), to: Use::Caller, at: other.end.clone() };
+    let others = launches.iter().filter(is_other).map(flow).collect_vec();
+    let is_same_job = |file: &usize| others.iter().all(|other| other.at.file != *file);
+    reader.same_job.extend(launches.iter().map(|launch| launch.file).filter(is_same_job));
+    reader.flows.extend(others);
+}
+
+/// A command that starts another script, or none, does not show this one's options.
+fn of_this_script(reader: &Reader<'_>, mut logged: Arguments, script: Option<usize>) -> Arguments {
+    let is_it = |script| logged.script_paths().iter().any(|path| is_same_script(path, reader.store.path(script)));
+    if logged.extent == Extent::Whole && !script.is_none_or(is_it) {
+        logged.extent = Extent::Unknown;
+    }
+    logged
+}
+
+fn adopt(reader: &mut Reader<'_>, launch: Launch, doubt: Option<Doubt>) -> Arguments {
+    let keywords = launch.arguments.options().map(|(name, _)| name.to_owned()).collect();
+    reader.openings.push(Opening { call: None, keywords, site: launch.end, separator: " ".into(), doubt });
+    use_directives(reader, launch.file, doubt.min((!launch.is_named).then_some(Doubt::Untied)));
+    take_files(reader, &launch.files);
     reader.environment = Arguments::new(launch.variables);
     for (name, given) in reader.environment.options().filter(|(name, _)| crate::parse::is_memory_variable(name)) {
         reader.uses.of_argument(name, given);
     }
-    launch.arguments
+    let words = launch.arguments.words.into_iter().map(|word| Word { doubt: word.doubt.max(doubt), ..word });
+    let mut arguments = Arguments::new(words.collect());
+    arguments.extent = if doubt.is_none() { Extent::Whole } else { Extent::Unknown };
+    arguments
+}
+
+/// Takes scripts as the job's own, with all that they read.
+pub fn take_files(reader: &mut Reader<'_>, files: &[usize]) {
+    for file in files {
+        if reader.in_job.insert(*file) {
+            mentions::in_script(reader, *file);
+        }
+    }
 }
 
 /// The tie of a launcher that the log or the command names, or that names the log.
@@ -78,7 +140,7 @@ fn candidates(reader: &mut Reader<'_>, leads: &Leads<'_>, script: Option<usize>)
     paths.iter().filter_map(|path| reader.store.open(path)).unique().collect()
 }
 
-fn is_launcher(name: &str) -> bool {
+pub fn is_launcher(name: &str) -> bool {
     ENDINGS.iter().any(|ending| name.ends_with(ending))
 }
 
@@ -96,24 +158,33 @@ fn launches(
     if !is_named && !stem.is_some_and(|stem| reader.store.text(file).contains(stem)) {
         return Vec::new();
     }
-    let mut shell = Shell::default();
+    let mut shell = Shell::new(reader);
+    let name = file_name(reader.store.path(file));
+    let ends_with_it =
+        |command: &crate::facts::Command| command.argv.last().is_some_and(|last| file_name(last) == name);
+    shell.has_no_arguments = leads.facts.commands.iter().any(|command| !command.is_inexact && ends_with_it(command));
     let targets = if is_make {
         make::run(&mut shell, &mut reader.store, file)
     } else {
         shell.run_file(&mut reader.store, file, 0);
         Vec::new()
     };
-    let variables = shell.variables();
+    let (variables, files) = (shell.variables(), shell.files.iter().copied().unique().collect_vec());
     let launch = |(index, invocation): (usize, super::shell::Invocation)| {
-        let is_printed =
-            invocation.words.first().is_some_and(|word| matches!(word.text.as_str(), "echo" | "cat" | "cp"));
+        let is_only_named = invocation.words.first().is_some_and(|word| FILE_TOOLS.contains(&word.text.as_str()));
         let arguments = Arguments::new(invocation.words);
         let is_ours = |path: &String| script.as_ref().is_none_or(|script| is_same_script(path, script));
-        arguments.script_paths().iter().find(|path| is_ours(path) && !is_printed)?;
+        arguments.script_paths().iter().find(|path| is_ours(path) && !is_only_named)?;
         let target = targets.iter().find(|(_, end)| index < *end).map(|(target, _)| target);
         let is_named = is_named && target.is_none_or(|target| names_target(leads, target));
+        let searched: usize =
+            leads.texts.iter().map(|text| text.len() / 64).sum::<usize>() + leads.facts.settings.len();
+        reader.store.allowance.spend(searched.saturating_mul(arguments.words.len())).then_some(())?;
         let tie = agreement(&arguments, leads, logged) + if is_named { NAMED } else { 0 };
-        Some(Launch { file, arguments, variables: variables.clone(), end: invocation.end, tie })
+        let cost: usize = variables.iter().map(|word| word.text.len() + size_of::<Word>()).sum();
+        reader.store.allowance.spend(cost).then_some(())?;
+        let (files, variables, is_open) = (files.clone(), variables.clone(), invocation.is_open);
+        Some(Launch { file, files, is_named, is_open, arguments, variables, end: invocation.end, tie })
     };
     shell.invocations.into_iter().enumerate().filter_map(launch).take(MAX_LAUNCHERS).collect()
 }
@@ -185,10 +256,10 @@ fn directives(text: &str) -> impl Iterator<Item = (&str, std::ops::Range<usize>)
     })
 }
 
-pub fn use_directives(reader: &mut Reader<'_>, file: usize) {
+pub fn use_directives(reader: &mut Reader<'_>, file: usize, doubt: Option<Doubt>) {
     let text = reader.store.text(file);
     for (name, range) in directives(text).filter(|(name, _)| name.starts_with("--mem")) {
         let traced = Traced::new(Value::read(&text[range.clone()]), Some(Site { file, range }));
-        reader.uses.of_argument(name, &Traced { name: name.to_owned(), style: Style::Flag, ..traced });
+        reader.uses.of_argument(name, &Traced { name: name.to_owned(), style: Style::Flag, doubt, ..traced });
     }
 }

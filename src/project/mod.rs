@@ -2,6 +2,7 @@
 //!
 //! docs/project.md describes what is found, and the limits.
 
+mod allowance;
 mod arguments;
 mod config;
 mod context;
@@ -11,6 +12,8 @@ mod hydra;
 mod julia;
 mod launcher;
 mod make;
+mod mentions;
+mod neighbours;
 mod python;
 mod record;
 mod shell;
@@ -23,7 +26,9 @@ pub use context::{read as read_context, syntax_error_in};
 pub use disk::Disk;
 pub use store::{Files, SyntaxError};
 
-use crate::facts::{Facts, Opening, ProjectFile, Setting};
+use fnv::FnvHashSet;
+
+use crate::facts::{Facts, Flow, Opening, ProjectFile, Setting};
 use arguments::Arguments;
 use store::Store;
 use uses::Uses;
@@ -49,7 +54,13 @@ pub struct Reader<'f> {
     choices: Vec<(String, Vec<String>)>,
     /// The classes that parse the script's arguments.
     parsers: Vec<String>,
-    assumption: Option<String>,
+    flows: Vec<Flow>,
+    /// The files that are this job's own, as opposed to those that were only looked at.
+    in_job: FnvHashSet<usize>,
+    /// The launchers that start this very job, though they did not start this run.
+    same_job: FnvHashSet<usize>,
+    /// The variables that the job was started with, where they are known.
+    inherited: Option<FnvHashSet<String>>,
     /// The configs that have been loaded.
     loaded: Vec<usize>,
     /// The variables that the launcher sets.
@@ -62,19 +73,26 @@ pub struct Found {
     pub openings: Vec<Opening>,
     pub choices: Vec<(String, Vec<String>)>,
     pub parsers: Vec<String>,
-    /// How the job is taken to have been started, where the log does not show it.
-    pub assumption: Option<String>,
+    pub flows: Vec<Flow>,
+    pub is_cut_short: bool,
     pub notices: Vec<String>,
 }
 
 impl<'f> Reader<'f> {
     pub fn new(files: Option<&'f dyn Files>) -> Self {
-        let (heap, uses, openings, choices, parsers, loaded, environment) = Default::default();
-        Self { store: Store::new(files), heap, uses, openings, choices, parsers, assumption: None, loaded, environment }
+        let store = Store::new(files);
+        let (heap, uses) = (Heap::new(store.allowance.clone()), Uses::new(store.allowance.clone()));
+        let (openings, choices, parsers, flows, in_job, same_job, inherited, loaded, environment) = Default::default();
+        Self { store, heap, uses, openings, choices, parsers, flows, in_job, same_job, inherited, loaded, environment }
     }
 
     /// Follows what the log and the command name.
     pub fn follow(&mut self, leads: &Leads<'_>) {
+        // `env NAME=1 …` and `make NAME=1` set variables too.
+        let typed = leads.facts.commands.iter().flat_map(|command| &command.argv);
+        let typed =
+            typed.flat_map(|word| word.split_whitespace()).filter_map(|word| Some(word.split_once('=')?.0.to_owned()));
+        self.inherited = leads.facts.variable_names.clone().map(|names| names.into_iter().chain(typed).collect());
         let recorded = record::read(self, leads);
         let frames = entry::frames(self, leads);
         let logged = recorded.or_else(|| entry::logged_arguments(leads));
@@ -90,11 +108,13 @@ impl<'f> Reader<'f> {
         }
         julia::read(self, script, &frames, leads);
         config::read_unopened(self, &arguments);
+        self.in_job.extend(&self.loaded);
+        neighbours::find(self);
     }
 
     pub fn finish(self) -> Found {
-        let Self { store, uses, openings, choices, parsers, assumption, .. } = self;
-        let (files, notices) = store.finish();
-        Found { settings: uses.into_settings(), files, openings, choices, parsers, assumption, notices }
+        let Self { store, uses, openings, choices, parsers, flows, .. } = self;
+        let (files, notices, is_cut_short) = store.finish();
+        Found { settings: uses.into_settings(), files, openings, choices, parsers, flows, is_cut_short, notices }
     }
 }

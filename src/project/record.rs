@@ -2,7 +2,7 @@
 
 use serde::Deserialize;
 
-use super::arguments::Arguments;
+use super::arguments::{Arguments, Extent};
 use super::store::{folder_of, joined};
 use super::uses::Rank;
 use super::{Leads, Reader, config};
@@ -27,7 +27,7 @@ pub fn read(reader: &mut Reader<'_>, leads: &Leads<'_>) -> Option<Arguments> {
         if let Some(file) =
             reader.store.open(&joined(folder, mark)).and_then(|_| reader.store.open(&joined(folder, settings)))
         {
-            config::use_all(reader, file);
+            config::use_all(reader, file, None);
         }
     }
     let arguments = command(reader, folder);
@@ -39,9 +39,12 @@ pub fn read(reader: &mut Reader<'_>, leads: &Leads<'_>) -> Option<Arguments> {
 fn command(reader: &mut Reader<'_>, folder: &str) -> Option<Arguments> {
     if let Some(file) = reader.store.open(&joined(folder, ".hydra/overrides.yaml")) {
         let super::values::Held::List(items) = config::parse(reader, file)? else { return None };
-        return Some(Arguments::of_texts(items.iter().filter_map(|item| Some(item.text()?.to_owned()))));
+        return Some(Arguments::of_texts(
+            items.iter().filter_map(|item| Some(item.text()?.to_owned())),
+            Extent::Overrides,
+        ));
     }
     let file = reader.store.open(&joined(folder, "wandb-metadata.json"))?;
     let metadata: Metadata = serde_json::from_str(reader.store.text(file)).ok()?;
-    Some(Arguments::of_texts([metadata.program].into_iter().chain(metadata.args)))
+    Some(Arguments::of_texts([metadata.program].into_iter().chain(metadata.args), Extent::Whole))
 }

@@ -1,15 +1,15 @@
 //! A shell script's commands, with its variables expanded and the place of each value.
 
-use fnv::FnvHashMap;
-use tree_sitter::{Node, Parser};
+use fnv::{FnvHashMap, FnvHashSet};
+use tree_sitter::Node;
 
+use super::Reader;
+use super::allowance::Allowance;
 use super::arguments::Word;
 use super::store::{Store, folder_of, joined};
 use super::values::MAX_DEPTH;
-use crate::facts::{Route, Site};
+use crate::facts::{Doubt, Route, Site};
 
-const MAX_LETTERS: usize = 1 << 14;
-const MAX_NODES: usize = 100_000;
 /// Stands for text that only running the script could give.
 const UNKNOWN: char = '\u{fffd}';
 
@@ -23,22 +23,38 @@ pub struct Letter {
     assignment: Option<usize>,
     /// A space that ends a word.
     splits: bool,
+    doubt: Option<Doubt>,
 }
 
 pub struct Invocation {
     pub words: Vec<Word>,
     /// Just after its last word.
     pub end: Site,
+    /// It may have had further options, from a caller's arguments or a variable that is not known.
+    pub is_open: bool,
 }
 
-#[derive(Default)]
 pub struct Shell {
+    allowance: Allowance,
+    /// The variables that the script was started with, where they are known.
+    inherited: Option<FnvHashSet<String>>,
+    /// The script is known to have been given no arguments.
+    pub has_no_arguments: bool,
+    /// The script, and those that it includes.
+    pub files: Vec<usize>,
     variables: FnvHashMap<String, Vec<Letter>>,
     assignments: Vec<(String, Route)>,
     pub invocations: Vec<Invocation>,
     /// The variable whose default is being expanded.
     route: Route,
-    nodes: usize,
+    /// Inside a branch, a loop or a function, which may not have run.
+    pub is_conditional: bool,
+    /// Inside a loop or a function, which sees what is assigned below it too.
+    runs_later: bool,
+    /// The variables that were last assigned where that may not have happened.
+    unsure: FnvHashSet<String>,
+    /// For the command that is being expanded.
+    is_open: bool,
 }
 
 /// The text that is being parsed, and where it lies.
@@ -57,36 +73,85 @@ impl Source<'_> {
             offset: self.shift + range.start + at,
             assignment: None,
             splits: splits && letter.is_whitespace(),
+            doubt: None,
         };
         self.text[range.clone()].char_indices().map(letter).collect()
     }
 
-    fn unknown(self) -> Vec<Letter> {
-        vec![Letter { letter: UNKNOWN, file: self.file, offset: 0, assignment: None, splits: false }]
+    pub fn unknown(self) -> Vec<Letter> {
+        vec![Letter { letter: UNKNOWN, file: self.file, offset: 0, assignment: None, splits: false, doubt: None }]
     }
 }
 
 impl Shell {
+    pub fn new(reader: &Reader<'_>) -> Self {
+        let (variables, assignments, invocations, files, unsure, route) = Default::default();
+        let [has_no_arguments, is_conditional, runs_later, is_open] = [false; 4];
+        let (allowance, inherited) = (reader.store.allowance.clone(), reader.inherited.clone());
+        allowance.spend_steps(inherited.as_ref().map_or(0, FnvHashSet::len));
+        Self {
+            allowance,
+            inherited,
+            has_no_arguments,
+            files,
+            variables,
+            assignments,
+            invocations,
+            route,
+            is_conditional,
+            runs_later,
+            unsure,
+            is_open,
+        }
+    }
+
+    /// Why a variable's default may not have been the job's value.
+    pub fn doubt_of_default(&self, name: &str) -> Option<Doubt> {
+        if name.starts_with(char::is_numeric) {
+            return (!self.has_no_arguments).then_some(Doubt::Command);
+        }
+        self.inherited.as_ref().is_none_or(|names| names.contains(name)).then_some(Doubt::Environment)
+    }
+
+    pub fn doubt_variables(&mut self, reason: Doubt) {
+        for letters in self.variables.values_mut().take_while(|letters| self.allowance.spend(8 * letters.len() + 8)) {
+            doubt(letters, Some(reason));
+        }
+    }
+
+    fn pays_for(&self, letters: usize) -> bool {
+        self.allowance.spend(letters.saturating_mul(size_of::<Letter>()))
+    }
+
     pub fn run_file(&mut self, store: &mut Store<'_>, file: usize, depth: usize) {
+        if !self.allowance.spend(4 * store.text(file).len()) {
+            return;
+        }
+        self.files.push(file);
         // To a shell a carriage return is part of a word, but whoever saved one meant none.
         let text = store.text(file).replace("\\\r\n", " \\\n").replace('\r', " ").replace('\u{feff}', "   ");
         self.run(store, Source { text: &text, file, shift: 0 }, depth);
     }
 
     pub fn run(&mut self, store: &mut Store<'_>, source: Source<'_>, depth: usize) {
-        let mut parser = Parser::new();
-        let tree =
-            parser.set_language(&tree_sitter_bash::LANGUAGE.into()).ok().and_then(|()| parser.parse(source.text, None));
-        if let Some(tree) = tree {
+        const STEPS_OF_A_NEW_PARSER: usize = 64;
+        self.allowance.spend_steps(STEPS_OF_A_NEW_PARSER);
+        if let Some(tree) = self.allowance.parse(&tree_sitter_bash::LANGUAGE.into(), source.text) {
             self.statement(store, source, tree.root_node(), depth);
         }
     }
 
     fn statement(&mut self, store: &mut Store<'_>, source: Source<'_>, node: Node<'_>, depth: usize) {
-        self.nodes += 1;
-        if depth > MAX_DEPTH || self.nodes > MAX_NODES {
+        if depth > MAX_DEPTH || !self.allowance.spend_steps(1) {
             return store.is_too_complex(source.file);
         }
+        let outer = (self.is_conditional, self.runs_later);
+        self.runs_later |= matches!(
+            node.kind(),
+            "function_definition" | "for_statement" | "c_style_for_statement" | "while_statement"
+        );
+        self.is_conditional |= self.runs_later
+            || matches!(node.kind(), "if_statement" | "case_statement" | "list" | "subshell" | "pipeline");
         match node.kind() {
             "variable_assignment" => self.assignment(source, node),
             "command" => self.command(store, source, node, depth),
@@ -102,6 +167,7 @@ impl Shell {
                 node.named_children(&mut node.walk()).for_each(|child| self.statement(store, source, child, depth + 1))
             }
         }
+        (self.is_conditional, self.runs_later) = outer;
     }
 
     fn assignment(&mut self, source: Source<'_>, node: Node<'_>) {
@@ -110,14 +176,22 @@ impl Shell {
         let mut letters =
             node.child_by_field_name("value").map(|value| self.expand(source, value, 0)).unwrap_or_default();
         if source.text[node.start_byte() + name.len()..].starts_with("+=") {
-            letters.splice(0..0, self.variables.get(name).cloned().unwrap_or_default());
+            letters.splice(0..0, self.letters_of(name).unwrap_or_default());
         }
         let route = std::mem::take(&mut self.route);
         self.assign(name, letters, route);
     }
 
     pub fn assign(&mut self, name: &str, mut letters: Vec<Letter>, route: Route) {
-        letters.truncate(MAX_LETTERS);
+        if !self.pays_for(letters.len()) {
+            return;
+        }
+        if self.is_conditional {
+            doubt(&mut letters, Some(Doubt::Branch));
+            self.unsure.insert(name.to_owned());
+        } else if letters.iter().all(|letter| letter.doubt.is_none()) {
+            self.unsure.remove(name);
+        }
         // A variable that gathers several options is not the name of any.
         if !letters.iter().any(|letter| letter.letter.is_whitespace()) {
             letters
@@ -132,15 +206,18 @@ impl Shell {
         self.variables.contains_key(name)
     }
 
-    pub fn letters_of(&self, name: &str) -> Vec<Letter> {
-        self.variables.get(name).cloned().unwrap_or_default()
+    pub fn letters_of(&self, name: &str) -> Option<Vec<Letter>> {
+        self.variables.get(name).filter(|letters| self.pays_for(letters.len())).cloned()
     }
 
     /// Each variable as `NAME=value`.
     pub fn variables(&self) -> Vec<Word> {
+        let counts = itertools::Itertools::counts(self.assignments.iter().map(|(name, _)| name));
         let as_word = |(name, _): &(String, Route)| {
-            let word = self.word(self.variables.get(name)?);
-            Some(Word { text: format!("{name}={}", word.text), ..word })
+            let word = self.word(&self.letters_of(name)?);
+            // These are the values at the script's end, and may not have been exported.
+            let doubt = word.doubt.max(Some(if counts[name] > 1 { Doubt::Branch } else { Doubt::Untied }));
+            Some(Word { text: format!("{name}={}", word.text), doubt, ..word })
         };
         self.assignments.iter().filter_map(as_word).filter(|word| !word.text.contains(UNKNOWN)).collect()
     }
@@ -148,12 +225,21 @@ impl Shell {
     fn command(&mut self, store: &mut Store<'_>, source: Source<'_>, node: Node<'_>, depth: usize) {
         let mut words = Vec::new();
         let mut end = node.start_byte();
+        self.is_open = false;
         for child in node.named_children(&mut node.walk()) {
             match child.kind() {
-                "variable_assignment" => self.assignment(source, child),
+                // It holds for this command alone, and not for that command's own words.
+                "variable_assignment" => {
+                    let outer = std::mem::replace(&mut self.is_conditional, true);
+                    self.assignment(source, child);
+                    self.is_conditional = outer;
+                }
                 "file_redirect" | "herestring_redirect" => {}
                 _ => {
                     let letters = self.expand(source, child, 0);
+                    if !self.pays_for(2 * letters.len()) {
+                        return;
+                    }
                     words.extend(
                         letters
                             .split(|letter| letter.splits)
@@ -170,10 +256,16 @@ impl Shell {
             let beside = joined(folder_of(store.path(source.file)), crate::facts::file_name(&path.text));
             if let Some(file) = store.open(&path.text).or_else(|| store.open(&beside)) {
                 self.run_file(store, file, depth + MAX_DEPTH / 4);
+            } else if !path.text.contains("activate") && !path.text.contains("conda") {
+                // A file that cannot be read may set any of them anew.
+                self.doubt_variables(Doubt::Untied);
             }
         }
         let end = Site { file: source.file, range: source.shift + end..source.shift + end };
-        self.invocations.push(Invocation { words, end });
+        let mut pairs = words.windows(2).skip_while(|pair| !crate::facts::Command::is_script(&pair[0].text));
+        let is_open =
+            self.is_open || pairs.any(|pair| pair[1].text.starts_with(UNKNOWN) && !pair[0].text.starts_with('-'));
+        self.invocations.push(Invocation { words, end, is_open });
     }
 
     fn word(&self, letters: &[Letter]) -> Word {
@@ -188,6 +280,7 @@ impl Shell {
                 file: first.file,
                 range: first.offset..last.offset + last.letter.len_utf8(),
             }),
+            doubt: letters.iter().filter_map(|letter| letter.doubt).max(),
             variable: ends.and_then(|(first, _)| Some(self.assignments[first.assignment?].clone())),
         }
     }
@@ -196,7 +289,7 @@ impl Shell {
         let range = node.byte_range();
         let mut letters = Vec::new();
         match node.kind() {
-            _ if depth > MAX_DEPTH => return source.unknown(),
+            _ if depth > MAX_DEPTH || !self.pays_for(1 + range.len()) => return source.unknown(),
             "word" | "number" | "string_content" => return source.letters(range, false),
             "raw_string" if range.len() >= 2 => return source.letters(range.start + 1..range.end - 1, false),
             "simple_expansion" | "expansion" => return self.variable(source, node, depth),
@@ -214,11 +307,7 @@ impl Shell {
             letters.extend(source.letters(child.start_byte()..child.start_byte() + lead.unwrap_or(0), false));
             let part = if child.kind() == "comment" { Vec::new() } else { self.expand(source, child, depth + 1) };
             let is_quoted = node.kind() == "string" && !source.text[child.byte_range()].contains('@');
-            letters.extend(
-                part.into_iter()
-                    .take(MAX_LETTERS.saturating_sub(letters.len()))
-                    .map(|letter| Letter { splits: letter.splits && !is_quoted, ..letter }),
-            );
+            letters.extend(part.into_iter().map(|letter| Letter { splits: letter.splits && !is_quoted, ..letter }));
             end = child.end_byte();
         }
         letters
@@ -229,30 +318,42 @@ impl Shell {
         let name = source.text[first.byte_range()].split('[').next().unwrap_or_default();
         let operator = source.text[first.end_byte()..node.end_byte()].trim_start_matches(':');
         let has_default = operator.starts_with(['-', '=']);
-        match self.variables.get(name) {
+        match self.letters_of(name) {
             _ if !has_default && operator.len() > "}".len() => source.unknown(),
             _ if first.kind() == "subscript" && !source.text[first.byte_range()].ends_with("[@]") => source.unknown(),
-            Some(letters) => {
+            Some(mut letters) => {
+                let may_hold_options = letters.first().is_none_or(|first| first.letter == '-' || first.letter == ' ');
+                self.is_open |= may_hold_options
+                    && (self.unsure.contains(name) || letters.iter().any(|letter| letter.doubt.is_some()));
+                doubt(&mut letters, self.runs_later.then_some(Doubt::Branch));
                 letters.iter().map(|letter| Letter { splits: letter.letter.is_whitespace(), ..*letter }).collect()
             }
             None if has_default => {
                 let range = node.end_byte() - operator.len() + 1..node.end_byte() - 1;
-                let letters = match node
+                let mut letters = match node
                     .named_child(1)
                     .filter(|default| default.kind() != "word" && default.kind() != "number")
                 {
                     Some(default) => self.expand(source, default, depth + 1),
                     None => source.letters(range.start.min(range.end)..range.end, true),
                 };
+                doubt(&mut letters, self.doubt_of_default(name));
+                if letters.is_empty() && self.doubt_of_default(name).is_some() {
+                    return source.unknown();
+                }
                 if name.starts_with(char::is_alphabetic) {
                     self.route = Route::Variable(name.to_owned());
                     self.assign(name, letters, self.route.clone());
-                    return self.letters_of(name);
+                    return self.letters_of(name).unwrap_or_default();
                 }
                 letters
             }
-            None if name == "@" => Vec::new(),
+            None if name == "@" && self.has_no_arguments && !self.runs_later => Vec::new(),
             None => source.unknown(),
         }
     }
+}
+
+pub fn doubt(letters: &mut [Letter], doubt: Option<Doubt>) {
+    letters.iter_mut().for_each(|letter| letter.doubt = letter.doubt.max(doubt));
 }

@@ -2,11 +2,12 @@
 
 use fnv::FnvHashMap;
 
+use super::allowance::Allowance;
 use crate::facts::{Bytes, ProjectFile};
 
 pub const MAX_FILE: u64 = 1 << 20;
-const MAX_FILES: usize = 160;
-const MAX_TOTAL: usize = 8 << 20;
+/// What it costs to ask the file system anything.
+const STEPS_OF_A_LOOK: usize = 32;
 
 /// A project. Paths are relative to it, with forward slashes.
 pub trait Files: std::fmt::Debug + Send + Sync {
@@ -16,6 +17,8 @@ pub trait Files: std::fmt::Debug + Send + Sync {
     fn read(&self, path: &str, limit: u64) -> Option<Vec<u8>>;
     /// The names in one folder, in order.
     fn list(&self, folder: &str) -> Vec<String>;
+    /// Whether it was saved after the log was.
+    fn is_newer(&self, path: &str) -> bool;
     /// A path on this machine as a path in the project.
     fn locate(&self, path: &str) -> Option<String>;
 }
@@ -32,17 +35,29 @@ pub struct Store<'f> {
     pub source: Option<&'f dyn Files>,
     files: Vec<ProjectFile>,
     known: FnvHashMap<String, Option<usize>>,
-    total: usize,
+    pub allowance: Allowance,
+    is_cut_short: bool,
     notices: Vec<String>,
 }
 
 impl<'f> Store<'f> {
     pub fn new(source: Option<&'f dyn Files>) -> Self {
         let (files, known, notices) = Default::default();
-        Self { first_syntax_error: None, source, files, known, total: 0, notices }
+        Self {
+            first_syntax_error: None,
+            source,
+            files,
+            known,
+            allowance: Allowance::default(),
+            is_cut_short: false,
+            notices,
+        }
     }
 
     pub fn open(&mut self, path: &str) -> Option<usize> {
+        if !self.allowance.spend(path.len()) {
+            return None;
+        }
         let path = normalised(path)?;
         if let Some(known) = self.known.get(&path) {
             return *known;
@@ -52,24 +67,28 @@ impl<'f> Store<'f> {
         file
     }
 
+    /// For a file that is only a neighbour of the job's, and needs no notice if it is too large.
+    pub fn open_quietly(&mut self, path: &str) -> Option<usize> {
+        let notices = self.notices.len();
+        let file = self.open(path);
+        self.notices.truncate(notices);
+        file
+    }
+
     /// Opens a path on this machine, if it lies in the project or beside the log.
     pub fn open_local(&mut self, path: &str) -> Option<usize> {
         self.open(&self.source?.locate(path)?)
     }
 
     fn read(&mut self, path: &str) -> Option<String> {
+        self.allowance.spend_steps(STEPS_OF_A_LOOK);
         let bytes = self.source?.read(path, MAX_FILE + 1)?;
+        let is_paid = self.allowance.spend(2 * bytes.len());
         if bytes.len() as u64 > MAX_FILE {
             self.notice(format!("{path} is over {}, and was not read.", Bytes(MAX_FILE)));
-        } else if self.files.len() >= MAX_FILES || self.total >= MAX_TOTAL {
-            self.notice(format!(
-                "No more than {MAX_FILES} files and {} of the project are read.",
-                Bytes(MAX_TOTAL as u64)
-            ));
-        } else {
-            return Some(String::from_utf8_lossy(&bytes).into_owned());
+            return None;
         }
-        None
+        is_paid.then(|| String::from_utf8_lossy(&bytes).into_owned())
     }
 
     /// Opens the file whose path in the project is the longest end of a path from another machine.
@@ -86,13 +105,20 @@ impl<'f> Store<'f> {
     }
 
     fn add(&mut self, path: &str, text: String, is_writable: bool) -> usize {
-        self.total += text.len();
-        self.files.push(ProjectFile { path: path.to_owned(), text, is_writable });
+        let is_newer = is_writable && self.source.is_some_and(|source| source.is_newer(path));
+        self.files.push(ProjectFile { path: path.to_owned(), text, is_writable, is_newer });
         self.files.len() - 1
     }
 
     pub fn list(&self, folder: &str) -> Vec<String> {
-        self.source.map(|source| source.list(folder)).unwrap_or_default()
+        let source = self.source.filter(|_| self.allowance.spend_steps(STEPS_OF_A_LOOK));
+        let names = source.map(|source| source.list(folder)).unwrap_or_default();
+        self.allowance.spend_steps(names.len());
+        names
+    }
+
+    pub fn is_writable(&self, file: usize) -> bool {
+        self.files[file].is_writable
     }
 
     pub fn path(&self, file: usize) -> &str {
@@ -120,14 +146,23 @@ impl<'f> Store<'f> {
     }
 
     pub fn is_too_complex(&mut self, file: usize) {
-        self.notice(format!(
-            "{} nests, repeats or includes too much, so its settings were not all read.",
-            self.path(file)
-        ));
+        self.is_cut_short = true;
+        if !self.allowance.is_spent() {
+            self.notice(format!(
+                "{} nests, repeats or includes too much, so its settings were not all read.",
+                self.path(file)
+            ));
+        }
     }
 
-    pub fn finish(self) -> (Vec<ProjectFile>, Vec<String>) {
-        (self.files, self.notices)
+    /// The files, the notices, and whether a limit was met.
+    pub fn finish(mut self) -> (Vec<ProjectFile>, Vec<String>, bool) {
+        if self.allowance.is_spent() {
+            self.notice(
+                "The job's files are too large, or expand too much, so their settings were not all read.".into(),
+            );
+        }
+        (self.files, self.notices, self.is_cut_short || self.allowance.is_spent())
     }
 }
 

@@ -2,16 +2,16 @@
 
 use itertools::Itertools;
 
+use super::allowance::Allowance;
 use super::values::{Held, Traced};
 use crate::catalog::Lever;
 use crate::facts::{Origin, Setting, Style, Value, normalise_name};
 
-const MAX_USES: usize = 20_000;
 const EVALUATION_WORDS: [&str; 10] =
     ["eval", "evaluate", "evaluation", "val", "valid", "validate", "validation", "test", "testing", "predict"];
 
-#[derive(Default)]
 pub struct Uses {
+    allowance: Allowance,
     settings: Vec<(Rank, Setting)>,
     /// The code that reads values now is for evaluation.
     pub is_evaluating: bool,
@@ -49,6 +49,10 @@ pub fn names_evaluation(name: &str) -> bool {
 }
 
 impl Uses {
+    pub fn new(allowance: Allowance) -> Self {
+        Self { allowance, settings: Vec::new(), is_evaluating: false, rank: Rank::default() }
+    }
+
     pub fn of_name(&mut self, key: &str, held: &Held) {
         self.add(self.rank, key, None, held);
     }
@@ -69,7 +73,12 @@ impl Uses {
     }
 
     fn add(&mut self, rank: Rank, key: &str, call: Option<&str>, held: &Held) {
-        let Some(traced) = held.traced().filter(|_| self.settings.len() < MAX_USES) else { return };
+        // The rules go through the settings many times, so each is dear.
+        const STEPS_OF_A_SETTING: usize = 24;
+        let Some(traced) = held.traced() else { return };
+        if !self.allowance.spend_steps(STEPS_OF_A_SETTING) || !self.allowance.spend(8 * (key.len() + held.size())) {
+            return;
+        }
         // A value that was worked out on the way, such as a counter's, is no setting.
         if traced.name.is_empty() && traced.site.is_none() && call.is_none() {
             return;
@@ -81,8 +90,13 @@ impl Uses {
         let is_evaluation = self.is_evaluating || keys.iter().any(|key| names_evaluation(key));
         for key in keys.into_iter().dedup().flat_map(|key| if is_evaluation { for_evaluation(key) } else { vec![key] })
         {
-            let origin =
-                Origin { site: traced.site.clone(), route: traced.route.clone(), is_recorded: rank == Rank::Recorded };
+            let origin = Origin {
+                site: traced.site.clone(),
+                route: traced.route.clone(),
+                is_recorded: rank == Rank::Recorded,
+                is_passed: rank == Rank::Passed,
+                doubt: traced.doubt,
+            };
             let is_variable = traced.style == Style::Env && !crate::parse::is_variable(name);
             let setting = Setting {
                 key,
@@ -116,7 +130,9 @@ impl Uses {
 
     /// Puts the uses since `start` before the earlier ones: in a notebook, the last cell's word stands.
     pub fn put_first(&mut self, start: usize, before: usize) {
-        self.settings[before..].rotate_left(start - before);
+        if self.settings.len() > start && self.allowance.spend_steps(start - before) {
+            self.settings[before..].rotate_left(start - before);
+        }
     }
 
     pub fn into_settings(self) -> Vec<Setting> {

@@ -4,7 +4,8 @@ use std::rc::Rc;
 
 use indexmap::IndexMap;
 
-use crate::facts::{Route, Site, Style, Value};
+use super::allowance::Allowance;
+use crate::facts::{Doubt, Route, Site, Style, Value};
 
 pub const MAX_DEPTH: usize = 32;
 const MAX_LEAVES: usize = 4096;
@@ -34,11 +35,12 @@ pub struct Traced {
     pub style: Style,
     pub site: Option<Site>,
     pub route: Route,
+    pub doubt: Option<Doubt>,
 }
 
 impl Traced {
     pub fn new(value: Value, site: Option<Site>) -> Self {
-        Self { value, name: String::new(), style: Style::Keyword, site, route: Route::None }
+        Self { value, name: String::new(), style: Style::Keyword, site, route: Route::None, doubt: None }
     }
 }
 
@@ -55,6 +57,36 @@ impl From<Value> for Held {
 }
 
 impl Held {
+    /// Lists nest no deeper than this, since dropping a deep one would overflow the stack.
+    pub fn list(items: impl IntoIterator<Item = Self>) -> Self {
+        let is_nested = |item: &Self| matches!(item, Self::List(inner) if inner.len() > MAX_DEPTH || inner.iter().any(|own| matches!(own, Self::List(_))));
+        Self::List(items.into_iter().map(|item| if is_nested(&item) { Self::Unknown } else { item }).collect())
+    }
+
+    pub fn doubt(&self) -> Option<Doubt> {
+        self.traced()?.doubt
+    }
+
+    pub fn doubted(self, doubt: Option<Doubt>) -> Self {
+        match &self {
+            Self::Scalar(traced) if doubt > traced.doubt => Traced { doubt, ..Traced::clone(traced) }.into(),
+            Self::List(items) if doubt.is_some() => {
+                Self::List(items.iter().map(|item| item.clone().doubted(doubt)).collect())
+            }
+            _ => self,
+        }
+    }
+
+    /// The bytes that a copy of it, or a pass over it, takes.
+    pub fn size(&self) -> usize {
+        match self {
+            Self::Scalar(traced) => traced.name.len() + self.text().map_or(0, str::len),
+            Self::List(items) => items.len() * size_of::<Self>(),
+            Self::Import(name) | Self::Outside(name) => name.len(),
+            _ => 0,
+        }
+    }
+
     pub fn traced(&self) -> Option<&Traced> {
         if let Self::Scalar(traced) = self { Some(traced) } else { None }
     }
@@ -96,24 +128,58 @@ struct Table {
     entries: IndexMap<String, Held>,
     /// The scope around it, or the class that it is of.
     parent: Option<usize>,
+    /// The job's own may have had other entries, or more.
+    doubt: Option<Doubt>,
 }
 
 /// Tables are shared by their index, so an alias costs nothing and a cycle does no harm.
-#[derive(Default)]
-pub struct Heap(Vec<Table>);
+pub struct Heap {
+    tables: Vec<Table>,
+    allowance: Allowance,
+}
 
 impl Heap {
+    pub fn new(allowance: Allowance) -> Self {
+        Self { tables: Vec::new(), allowance }
+    }
+
+    /// Marks a table, and every value below it.
+    pub fn doubt(&mut self, table: usize, doubt: Doubt) {
+        let mut open = vec![table];
+        let mut seen = fnv::FnvHashSet::default();
+        while let Some(table) = open.pop() {
+            if !seen.insert(table) {
+                continue;
+            }
+            self.tables[table].doubt = self.tables[table].doubt.max(Some(doubt));
+            for (key, held) in self.entries(table) {
+                match held {
+                    Held::Table(inner) if self.get(inner, "__file__").is_none() => open.push(inner),
+                    Held::Scalar(_) | Held::List(_) if !key.starts_with("__") => {
+                        self.set(table, &key, held.doubted(Some(doubt)))
+                    }
+                    _ => {}
+                }
+            }
+        }
+    }
+
+    pub fn doubt_of(&self, table: usize) -> Option<Doubt> {
+        self.tables[table].doubt
+    }
+
     pub fn table(&mut self, parent: Option<usize>) -> usize {
-        self.0.push(Table { parent, ..Table::default() });
-        self.0.len() - 1
+        self.allowance.spend_steps(1);
+        self.tables.push(Table { parent, ..Table::default() });
+        self.tables.len() - 1
     }
 
     pub fn set_parent(&mut self, table: usize, parent: Option<usize>) {
-        self.0[table].parent = parent;
+        self.tables[table].parent = parent;
     }
 
     fn lineage(&self, table: usize) -> impl Iterator<Item = &Table> {
-        std::iter::successors(Some(&self.0[table]), |table| Some(&self.0[table.parent?])).take(MAX_DEPTH)
+        std::iter::successors(Some(&self.tables[table]), |table| Some(&self.tables[table.parent?])).take(MAX_DEPTH)
     }
 
     pub fn get(&self, table: usize, key: &str) -> Option<&Held> {
@@ -121,12 +187,18 @@ impl Heap {
     }
 
     pub fn set(&mut self, table: usize, key: &str, held: Held) {
-        self.0[table].entries.insert(key.to_owned(), held);
+        if self.allowance.spend_steps(2) && self.allowance.spend(key.len() + held.size()) {
+            self.tables[table].entries.insert(key.to_owned(), held);
+        }
     }
 
     /// Its own entries and those that it inherits, the inherited first.
     pub fn entries(&self, table: usize) -> Vec<(String, Held)> {
         let tables: Vec<_> = self.lineage(table).collect();
+        let keys = tables.iter().flat_map(|table| table.entries.keys());
+        if self.allowance.is_spent() || !self.allowance.spend_steps(keys.map(|key| 1 + key.len() / 64).sum()) {
+            return Vec::new();
+        }
         let all: IndexMap<_, _> = tables.into_iter().rev().flat_map(|table| &table.entries).collect();
         all.into_iter().take(MAX_LEAVES).map(|(key, held)| (key.clone(), held.clone())).collect()
     }
@@ -137,7 +209,7 @@ impl Heap {
 
     pub fn set_path(&mut self, table: usize, path: &str, held: Held) {
         let (folders, leaf) = path.rsplit_once('.').unwrap_or(("", path));
-        let inner = folders.split('.').filter(|key| !key.is_empty()).fold(table, |table, key| {
+        let inner = folders.split('.').filter(|key| !key.is_empty()).take(2 * MAX_DEPTH).fold(table, |table, key| {
             self.get(table, key).and_then(Held::table).unwrap_or_else(|| {
                 let new = self.table(None);
                 self.set(table, key, Held::Table(new));
@@ -149,6 +221,7 @@ impl Heap {
 
     /// Lays `over` on `base`, table by table.
     pub fn merge(&mut self, base: usize, over: usize) {
+        self.tables[over].doubt.into_iter().for_each(|doubt| self.doubt(base, doubt));
         for (path, held) in self.leaves(over).0 {
             self.set_path(base, &path, held);
         }
@@ -163,7 +236,11 @@ impl Heap {
             match held {
                 _ if visits > 2 * MAX_LEAVES => return (leaves, false),
                 Held::Table(table) if depth < MAX_DEPTH => {
-                    let entries = self.entries(table).into_iter().rev().filter(|(key, _)| !key.starts_with("__"));
+                    let entries = self.entries(table);
+                    if !self.allowance.spend(entries.len().saturating_mul(path.len())) {
+                        return (leaves, false);
+                    }
+                    let entries = entries.into_iter().rev().filter(|(key, _)| !key.starts_with("__"));
                     open.extend(entries.map(|(key, held)| {
                         (if path.is_empty() { key } else { format!("{path}.{key}") }, held, depth + 1)
                     }));

@@ -16,6 +16,9 @@ pub const FIXES_SHOWN: usize = 3;
 /// The headline of a report's `other_failure`.
 pub fn other_failure(report: &Report) -> &'static str {
     match report.ending {
+        _ if report.attempts.len() > 1 && report.attempts.iter().any(|own| own.signal.is_some()) => {
+            "The retry was stopped"
+        }
         _ if report.attempts.len() > 1 && report.ending == Ending::Failed => "The retry died of something else",
         Ending::CutOff => "The job died, and its traceback is cut off before the error",
         Ending::NoReason => "The job died, and nothing in the log points to memory or numbers",
@@ -228,6 +231,7 @@ fn other_tests(tests: &[OtherFailure]) -> Table {
 fn attempts(attempts: &[Attempt]) -> Table {
     let row = |(attempt, number): (&Attempt, usize)| {
         let result = match (attempt.exit_status, attempt.cause) {
+            (_, None) if let Some(signal) = attempt.signal => format!("stopped by signal {signal}"),
             (0, _) => "passed".to_owned(),
             (status, Some(cause)) => format!("{cause} ({status})"),
             (status, None) => format!("failed ({status})"),
@@ -290,6 +294,6 @@ pub fn working_command(report: &Report) -> Option<&str> {
     report
         .attempts
         .last()
-        .filter(|last| last.exit_status == 0 && report.attempts.len() > 1)
+        .filter(|last| last.has_passed() && report.attempts.len() > 1)
         .map(|last| last.command.as_str())
 }

@@ -42,7 +42,7 @@ pub struct Fix {
 }
 
 /// One file of a project, before and after a fix.
-#[derive(Debug, Clone, PartialEq)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Rewrite {
     pub path: String,
     pub old: String,
@@ -60,6 +60,19 @@ pub struct Site {
 }
 
 impl Fix {
+    const WITHHELD: &str = "No patch: ";
+
+    pub(crate) fn withhold(&mut self, reason: &str) {
+        (self.patch, self.rewrites) = (None, Vec::new());
+        self.notes.retain(|note| !note.starts_with(Self::WITHHELD));
+        self.notes.push(format!("{}{reason}.", Self::WITHHELD));
+    }
+
+    /// Why it has no patch, though the line to edit is known.
+    pub(crate) fn why_withheld(&self) -> Option<&str> {
+        self.notes.iter().find_map(|note| note.strip_prefix(Self::WITHHELD)?.strip_suffix('.'))
+    }
+
     /// A fix that changes no parameter.
     pub(crate) fn action(summary: String, apply: String, effect: Effect) -> Self {
         let (changes, notes) = Default::default();

@@ -19,6 +19,9 @@ pub struct Attempt {
     pub env: BTreeMap<String, String>,
     /// As a shell gives it: 128 + n for signal n.
     pub exit_status: i32,
+    /// The signal that asked it to stop. It has then not passed, whatever its status.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub signal: Option<i32>,
     /// The most resident memory that its processes held together.
     pub peak_host_bytes: Option<u64>,
     /// The most GPU memory that its processes held on one device.
@@ -41,6 +44,13 @@ pub struct Attempt {
     /// Its memory over time, evenly thinned.
     #[serde(default)]
     pub timeline: Vec<MemorySample>,
+}
+
+impl Attempt {
+    /// Whether it ran to its end, and its status is 0.
+    pub fn has_passed(&self) -> bool {
+        self.exit_status == 0 && self.signal.is_none()
+    }
 }
 
 /// A job's memory at one moment.

@@ -6,7 +6,7 @@ use serde_json::{Map, Value};
 use super::{mask, mask_words};
 use crate::report::Report;
 
-const NO_PATCH: &str = "No patch is shown, since a line of it may hold a secret. --apply can still make it.";
+const NO_PATCH: &str = "No patch: a line of it may hold a secret. --apply can still make it.";
 
 /// The report as it may be shown. What is never serialised, such as the text of the files to edit, is left behind.
 pub fn masked(report: &Report) -> Report {

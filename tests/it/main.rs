@@ -5,6 +5,8 @@
 #![allow(clippy::unwrap_used)]
 
 mod advice;
+#[cfg(target_os = "linux")]
+mod bounds;
 mod budget;
 mod cli;
 mod compare;
@@ -12,17 +14,26 @@ mod corpus;
 mod dialects;
 mod docs;
 mod endings;
+#[cfg(target_os = "linux")]
+mod files;
 mod formats;
 mod founding;
 mod input;
 mod inspect;
+#[cfg(target_os = "linux")]
+mod passed;
 mod paste;
+mod patch_property;
+mod patches;
 mod project;
 mod properties;
 mod pytest;
 #[cfg(target_os = "linux")]
 mod run;
 mod secrets;
+#[cfg(target_os = "linux")]
+mod signals;
 mod story;
 mod support;
+mod trainer;
 mod triage;

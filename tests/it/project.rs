@@ -72,14 +72,14 @@ fn a_value_is_followed_to_the_place_that_sets_it() {
             "on dogs",
             "b.sh:1 40",
         ),
-        (yaml, &[("c.yaml", "n: &n 128 # é\nval: {batch_size: 2}\ntrain:\n  batch_size: *n\n")], "", "c.yaml:1 128"),
+        (yaml, &[("c.yaml", "bs: &n 128 # é\nval: {batch_size: 2}\ntrain:\n  batch_size: *n\n")], "", "c.yaml:1 128"),
         (yaml, &[("c.yaml", "_base_: d.yaml\n"), ("d.yaml", "# é\ntrain: {batch_size: 12}\n")], "", "d.yaml:2 12"),
         (
             hydra,
             &[
-                ("conf/all.yaml", "defaults:\n- data: a\nsize: ${data.n}\n"),
-                ("conf/data/a.yaml", "n: 4\n"),
-                ("conf/data/b.yaml", "\nn: 56\n"),
+                ("conf/all.yaml", "defaults:\n- data: a\nsize: ${data.bs}\n"),
+                ("conf/data/a.yaml", "bs: 4\n"),
+                ("conf/data/b.yaml", "\nbs: 56\n"),
             ],
             "Error executing job with overrides: ['data=b']",
             "conf/data/b.yaml:2 56",
@@ -219,7 +219,7 @@ fn brax_gets_the_keyword_that_its_call_lacks() {
         "from brax.training.agents.sac import train as sac\ntrain_fn = functools.partial(\n    sac.train,\n    num_timesteps=30_000_000,\n    batch_size=512)\n{echoed}\n"
     );
     let frame = format!("$ python rl.py\n{log}");
-    let folder = Folder::with(&[("job.log", &frame), ("rl.py", &script)]);
+    let folder = Folder::with(&[("rl.py", &script), ("job.log", &frame)]);
     apply(&folder);
     assert_eq!(folder.read("rl.py"), script.replace("512)", "512,\n    max_replay_size=1_000_000)"));
 }
@@ -229,8 +229,8 @@ fn alphazero_changes_the_learning_batch_and_not_self_plays() {
     let params = "self_play = SelfPlayParams(\n  sim=SimParams(num_workers=128, batch_size=64))\n\
                   learning = LearningParams(\n  use_gpu=true,\n  batch_size=1024,\n  loss_computation_batch_size=1024)\n";
     let folder = Folder::with(&[
-        ("job.log", &case("founding/alphazero-connect-four")),
         ("games/connect-four/params.jl", params),
+        ("job.log", &case("founding/alphazero-connect-four")),
     ]);
     apply(&folder);
     assert_eq!(folder.read("games/connect-four/params.jl"), params.replace("1024", "256"));

@@ -4,13 +4,12 @@ use std::fs::File;
 use std::io::{BufRead, BufReader, Read, Write};
 use std::process::{Child, Stdio};
 
-use assert_cmd::Command;
 use oomdoc::report::{Cause, Confidence, Effect, Outcome, Report, Severity};
 use rustix::process::{Pid, Signal, kill_process};
 use rustix::pty::{self, OpenptFlags};
 
 use crate::formats::check_json;
-use crate::support::{Folder, Output, crash, in_repository, process};
+use crate::support::{Folder, Output, crash, in_repository, process, wait_for_line};
 
 const FRAGMENTED: &str = "RuntimeError: CUDA out of memory. Tried to allocate 5.27 GiB (GPU 0; 15.73 GiB total capacity; \
     6.50 GiB already allocated; 1.47 GiB free; 12.69 GiB reserved in total by PyTorch)";
@@ -52,7 +51,7 @@ fn start(options: &[&str], script: &str) -> Child {
     let mut command = process();
     command.arg("run").args(options).args(["--", "sh", "-c", script]).stdout(Stdio::piped()).stderr(Stdio::piped());
     let mut child = command.spawn().unwrap();
-    BufReader::new(child.stdout.as_mut().unwrap()).read_line(&mut String::new()).unwrap();
+    wait_for_line(&mut child);
     child
 }
 
@@ -89,9 +88,8 @@ fn terminal() -> (File, File) {
 fn a_single_key_arrives_whichever_stream_the_job_reads_it_from() {
     for stream in [0, 2] {
         let (mut ours, theirs) = terminal();
-        let script = format!(
-            "stty -icanon -echo <&1; echo ready; timeout --foreground 20 sh -c 'until [ \"$(head -c1 <&{stream})\" = q ]; do :; done'"
-        );
+        let read = format!("timeout --foreground 20 head -c1 <&{stream}");
+        let script = format!("stty -icanon -echo <&1; echo ready; [ \"$({read} | tr '\\0' x)\" = q ]");
         let [stdin, stdout, stderr] = [(); 3].map(|()| theirs.try_clone().unwrap());
         let mut job = process()
             .args(["run", "--", "sh", "-c", &script])
@@ -132,12 +130,10 @@ fn signals_reach_the_job_and_end_the_retries() {
 }
 
 #[test]
-fn an_orphan_that_holds_the_pipe_is_left_alive_and_not_waited_for() {
+fn an_orphan_is_not_waited_for_and_what_it_writes_later_arrives() {
     let folder = Folder::with(&[]);
-    let script = "mkfifo go done; (read word < go; echo late; echo $word > done) &";
-    assert_eq!(folder.oomdoc(&["run", "--", "sh", "-c", script]).status, 0);
-    folder.write("go", "alive\n");
-    assert_eq!(Output::of(Command::new("timeout").args(["30", "cat"]).arg(folder.path("done"))).stdout, "alive\n");
+    let job = "mkfifo go; (read word < go; echo $word) &";
+    assert_eq!(folder.shell(&format!("\"$OOMDOC\" run -- sh -c '{job}' && echo late > go")).stdout, "late\n");
 }
 
 #[test]
@@ -222,10 +218,14 @@ fn a_scripts_own_defaults_and_short_options_are_used() {
 }
 
 #[test]
-fn output_that_cannot_be_written_is_not_lost_in_silence() {
-    let output =
-        process().args(["run", "--", "echo", "x"]).stdout(File::create("/dev/full").unwrap()).output().unwrap();
-    assert!(String::from_utf8_lossy(&output.stderr).contains("output was lost"));
+fn a_write_that_fails_fails_the_job() {
+    let folder = Folder::with(&[]);
+    let full = folder.shell("\"$OOMDOC\" run -- sh -c 'echo x || exit 7' >/dev/full");
+    assert_eq!(full.status, 7, "the job meets the error itself");
+    for job in ["head -c 2000 /dev/zero", "yes"] {
+        let limited = folder.shell(&format!("ulimit -f 1; timeout 60 \"$OOMDOC\" run -- {job} >out"));
+        assert!(![0, 124].contains(&limited.status) && limited.stderr.contains("could not be written"), "{job}");
+    }
 }
 
 #[test]

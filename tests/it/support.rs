@@ -1,7 +1,9 @@
 //! Fixtures, and short ways to ask oomdoc.
 
 use std::fs;
+use std::io::Read;
 use std::path::{Path, PathBuf};
+use std::process::{Child, Stdio};
 
 use assert_cmd::Command;
 use oomdoc::report::{Change, Finding, Report, Scalar};
@@ -47,12 +49,16 @@ pub fn case(name: &str) -> String {
 
 /// The files under a folder of the repository that have this extension, in order.
 pub fn files(folder: &str, extension: &str) -> Vec<PathBuf> {
-    let all = WalkDir::new(in_repository(folder)).sort_by_file_name().into_iter();
+    files_in(&in_repository(folder), extension)
+}
+
+pub fn files_in(folder: &Path, extension: &str) -> Vec<PathBuf> {
+    let all = WalkDir::new(folder).sort_by_file_name().into_iter();
     let found: Vec<_> = all
         .map(|entry| entry.unwrap().into_path())
         .filter(|path| path.extension().is_some_and(|own| own == extension))
         .collect();
-    assert!(!found.is_empty(), "{folder} has no .{extension} file");
+    assert!(!found.is_empty(), "{folder:?} has no .{extension} file");
     found
 }
 
@@ -120,6 +126,14 @@ pub fn piped(log: impl AsRef<[u8]>, args: &[&str]) -> Output {
     Output::of(oomdoc().args(args).write_stdin(log.as_ref()))
 }
 
+/// Reads one line of a child's output, and no further.
+pub fn wait_for_line(child: &mut Child) {
+    let mut byte = [0];
+    while byte != *b"\n" {
+        child.stdout.as_mut().unwrap().read_exact(&mut byte).unwrap();
+    }
+}
+
 /// A temporary folder to run oomdoc in.
 pub struct Folder(TempDir);
 
@@ -144,8 +158,18 @@ impl Folder {
     }
 
     pub fn command(&self, args: &[&str]) -> Command {
-        let mut command = oomdoc();
-        command.current_dir(self.0.path()).args(args);
+        Command::from_std(self.process(args))
+    }
+
+    /// Runs a line of bash, in which the binary is `$OOMDOC`.
+    pub fn shell(&self, line: &str) -> Output {
+        let mut bash = Command::new("bash");
+        Output::of(bash.current_dir(self.0.path()).env("OOMDOC", env!("CARGO_BIN_EXE_oomdoc")).args(["-c", line]))
+    }
+
+    pub fn process(&self, args: &[&str]) -> std::process::Command {
+        let mut command = process();
+        command.current_dir(self.0.path()).env("XDG_STATE_HOME", self.path(".state")).stdin(Stdio::null()).args(args);
         command
     }
 

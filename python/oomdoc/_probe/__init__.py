@@ -28,7 +28,7 @@ def install() -> None:
     setattr(sys, _MARK, True)
     # An exception hook would be replaced by the next one, and some libraries warn if they find one.
     atexit.register(_at_exit)
-    _wrap_exit()
+    sys.exit = _Exit(sys.exit)
     patches: dict[str, Callable[[Any], None]]
     patches = {"_pytest.reports": _patch_pytest, "IPython.core.interactiveshell": _patch_ipython}
     for name in patches.keys() & sys.modules.keys():
@@ -75,16 +75,27 @@ def _at_exit() -> None:
         _quietly(_print, getattr(sys, "last_value", None))
 
 
-def _wrap_exit() -> None:
-    """Hydra and torch.multiprocessing catch the exception, print it, and exit from the handler."""
-    original = sys.exit
+class _Exit:
+    """Stands for `sys.exit`: Hydra and torch.multiprocessing catch the exception, print it, and exit from the handler.
 
-    def exit(*status: Any) -> NoReturn:
+    It is no function, since one would be pickled by value, and would bind as a method where `sys.exit` does not.
+    """
+
+    def __init__(self, original: Callable[..., NoReturn]) -> None:
+        self.__wrapped__ = original
+        self.__module__, self.__doc__ = "sys", original.__doc__
+        self.__name__ = self.__qualname__ = "exit"
+
+    def __call__(self, *status: Any) -> NoReturn:
         if status and status[0]:
             _quietly(_print, sys.exc_info()[1])
-        original(*status)
+        self.__wrapped__(*status)
 
-    sys.exit = exit
+    def __reduce__(self) -> str:
+        return "exit"
+
+    def __repr__(self) -> str:
+        return repr(self.__wrapped__)
 
 
 def _patch_pytest(module: Any) -> None:

@@ -5,19 +5,20 @@ use std::io;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::process;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::time::Instant;
+use std::time::{Instant, SystemTime};
 
 use super::Plan;
 use super::machine::{Surroundings, Watcher};
 use super::probe::Probe;
 use super::relay::{self, Relayed};
-use super::system::{self, Signals};
-use crate::Analyser;
+use super::system;
 use crate::advice::command_line;
 use crate::analyser::observed::Observed;
+use crate::cli::error::say;
 use crate::facts::Command;
 use crate::parse::is_memory_variable;
 use crate::report::{Attempt, Ending, MemorySpace, OtherFailure, Outcome, Report};
+use crate::{Analyser, Options};
 
 /// What a shell gives for a command that it cannot find, and for one that it cannot execute.
 const NOT_FOUND: i32 = 127;
@@ -37,10 +38,10 @@ pub struct Attempted {
     pub ends_mid_line: bool,
 }
 
-pub fn once(plan: &Plan<'_>, command: &Command, signals: &Signals, probe: Option<&Probe>) -> Attempted {
+pub fn once(plan: &Plan<'_>, command: &Command, probe: Option<&Probe>) -> Attempted {
     // A reading that fails must not keep the job from running.
     let surroundings = catch_unwind(Surroundings::read).unwrap_or_default();
-    let start = Instant::now();
+    let (start, started_at) = (Instant::now(), SystemTime::now());
     let mut attempt = Attempt {
         command: command_line(command).unwrap_or_default(),
         env: command.env.iter().cloned().collect(),
@@ -52,7 +53,7 @@ pub fn once(plan: &Plan<'_>, command: &Command, signals: &Signals, probe: Option
             .map(|limit| limit.0),
         ..Attempt::default()
     };
-    let Ended { exit_status, logs, watched } = match execute(plan, command, &surroundings, signals, probe) {
+    let Ended { exit_status, logs, watched } = match execute(plan, command, &surroundings, probe) {
         Ok(ended) => ended,
         Err(error) => return could_not_start(attempt, &error),
     };
@@ -63,15 +64,21 @@ pub fn once(plan: &Plan<'_>, command: &Command, signals: &Signals, probe: Option
     attempt.timeline.clone_from(&watched.timeline);
 
     let ends_mid_line = logs.last().is_some_and(|log| log.ends_mid_line);
-    if let Some(error) = logs.iter().find_map(|log| log.loss.as_ref()) {
-        (plan.say)(&format!("some of the job's output was lost: {error}"));
+    let loss =
+        logs.iter().find_map(|log| Some(format!("the job's output could not be written: {}", log.loss.as_ref()?)));
+    if let (Some(loss), 0) = (&loss, exit_status) {
+        return failed(Attempt { exit_status: 1, ..attempt }, loss.clone());
     }
+    loss.iter().for_each(|loss| say(loss));
     let diagnose = || {
-        let mut analyser = Analyser::new(plan.options.clone().exit_code(exit_status));
+        let project = plan.options.project.clone().map(|disk| disk.with_log_time(Some(started_at)));
+        let mut analyser = Analyser::new(Options { project, ..plan.options.clone() }.exit_code(exit_status));
         logs.into_iter().for_each(|log| analyser.add_log(log.name, log.kept));
         let inherited =
             std::env::vars_os().filter_map(|(name, value)| Some((name.into_string().ok()?, value.into_string().ok()?)));
+        let names = std::env::vars_os().map(|(name, _)| name.to_string_lossy().into_owned());
         analyser.observe(Observed {
+            variable_names: Some(names.chain(command.env.iter().map(|(name, _)| name.clone())).collect()),
             command: Some(command.clone()),
             variables: inherited.filter(|(name, _)| is_memory_variable(name)).collect(),
             host_total: surroundings.host_total,
@@ -83,10 +90,15 @@ pub fn once(plan: &Plan<'_>, command: &Command, signals: &Signals, probe: Option
         });
         analyser.finish_unmasked()
     };
-    let report = catch_unwind(AssertUnwindSafe(diagnose)).unwrap_or_else(|_| Report {
+    let mut report = catch_unwind(AssertUnwindSafe(diagnose)).unwrap_or_else(|_| Report {
         notices: vec!["oomdoc failed while reading this job's output.".into()],
         ..Report::default()
     });
+    attempt.signal = plan.signals.stop();
+    if let (Some(signal), 0) = (attempt.signal, exit_status) {
+        report.ending = Ending::Unknown;
+        report.notices.push(format!("The job left with status 0 after signal {signal}, so it may not have finished."));
+    }
     let finding = report.findings.first().filter(|_| report.outcome == Outcome::Diagnosed);
     attempt.cause = finding.map(|finding| finding.cause);
     // A job can fill a card between two samples.
@@ -100,7 +112,6 @@ fn execute(
     plan: &Plan<'_>,
     command: &Command,
     surroundings: &Surroundings,
-    signals: &Signals,
     probe: Option<&Probe>,
 ) -> io::Result<Ended> {
     // A word that no fix has touched keeps its own bytes, which need not be UTF-8.
@@ -125,7 +136,7 @@ fn execute(
         let terminals = channels.iter().filter_map(system::Channel::terminal).collect();
         let relays: Vec<_> =
             channels.into_iter().map(|channel| scope.spawn(move || relay::pass_on(channel, exited))).collect();
-        let exit_status = signals.wait(&mut child, terminals);
+        let exit_status = plan.signals.wait(&mut child, terminals);
         has_exited.store(true, Ordering::Relaxed);
         let watched = watcher.stop();
         let logs = relays.into_iter().filter_map(|relay| relay.join().ok()).collect();
@@ -150,6 +161,11 @@ fn could_not_start(mut attempt: Attempt, error: &io::Error) -> Attempted {
     attempt.exit_status = if is_missing { NOT_FOUND } else { NOT_EXECUTABLE };
     let reason = if is_missing { "command not found".to_owned() } else { error.to_string() };
     let text = format!("{}: {reason}", attempt.argv.first().map_or("", String::as_str));
+    failed(attempt, text)
+}
+
+/// A failure that the job's own output does not show.
+fn failed(attempt: Attempt, text: String) -> Attempted {
     let failure = OtherFailure {
         test: None,
         source: "(oomdoc run)".into(),

@@ -1,12 +1,16 @@
-//! The job's streams and Ctrl-C, with the standard library alone: plain pipes, and no signals to forward.
+//! The job's streams and Ctrl-C, on Windows: plain pipes, and no signals to forward.
 
 use std::collections::VecDeque;
-use std::io::{self, Read, Write};
+use std::ffi::OsString;
+use std::io::{self, Read, Seek, SeekFrom, Write};
+use std::path::PathBuf;
 use std::process::{Child, Command};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::mpsc::{Receiver, RecvTimeoutError, sync_channel};
 use std::time::Duration;
+
+use same_file::Handle;
 
 const CHUNK: usize = 64 << 10;
 
@@ -57,7 +61,14 @@ impl Channel {
         self.current.read(buffer).map(Some)
     }
 
-    pub fn abandon(self) {}
+    /// The stream is passed on for as long as oomdoc lives.
+    pub fn hand_over(mut self) {
+        let _ = std::thread::Builder::new().spawn(move || {
+            while let Ok(chunk) = self.from.recv()
+                && self.write_all(&chunk).is_ok()
+            {}
+        });
+    }
 
     /// At most: one chunk here, one with the thread, and one in the pipe.
     pub fn unread(&self) -> u64 {
@@ -81,15 +92,17 @@ pub struct Signals {
 }
 
 impl Signals {
-    pub fn forward() -> Self {
+    pub fn forward(_: &[OsString]) -> Self {
         let asked_to_stop = Arc::new(AtomicBool::new(false));
         let _ = signal_hook::flag::register(signal_hook::consts::SIGINT, asked_to_stop.clone());
         Self { asked_to_stop }
     }
 
-    pub fn asked_to_stop(&self) -> bool {
-        self.asked_to_stop.load(Ordering::Relaxed)
+    pub fn stop(&self) -> Option<i32> {
+        self.asked_to_stop.load(Ordering::Relaxed).then_some(signal_hook::consts::SIGINT)
     }
+
+    pub fn finish(self) {}
 
     pub fn wait(&self, child: &mut Child, _: Vec<Terminal>) -> io::Result<i32> {
         Ok(child.wait()?.code().unwrap_or(1))
@@ -100,15 +113,33 @@ pub fn is_executable(_: &str) -> bool {
     false
 }
 
-/// Standard input cannot be rewound here.
-pub struct Input;
+/// Where standard input stands, so that each attempt can be given the same.
+pub enum Input {
+    At(u64),
+    /// The console, or NUL.
+    Device,
+    Stream,
+}
 
 impl Input {
     pub fn mark() -> Self {
-        Self
+        let position = || Handle::stdin()?.as_file().stream_position();
+        match winapi_util::file::typ(winapi_util::HandleRef::stdin()) {
+            Ok(kind) if kind.is_char() => Self::Device,
+            Ok(kind) if kind.is_disk() => position().map_or(Self::Stream, Self::At),
+            _ => Self::Stream,
+        }
     }
 
-    pub fn rewind(&self) -> bool {
-        true
+    pub fn rewind(&self, command: &crate::facts::Command, _: &[PathBuf]) -> Result<(), String> {
+        let is_rewound = match self {
+            Self::At(start) => Handle::stdin().and_then(|stdin| stdin.as_file().seek(SeekFrom::Start(*start))).is_ok(),
+            Self::Device => true,
+            Self::Stream => false,
+        };
+        if is_rewound && !command.argv.iter().any(|word| word.contains(r"\\.\pipe\")) {
+            return Ok(());
+        }
+        Err("the job's input is a pipe, which cannot be read again. Redirect it from a file, or from NUL".into())
     }
 }

@@ -10,7 +10,7 @@ use crate::parse::STEMS;
 use crate::scan::{Kept, Scanner};
 
 const POLL: Duration = Duration::from_millis(100);
-/// Orphaned workers can hold the stream open for ever. They get this long after the job itself has ended.
+/// Orphaned workers can hold the stream open for ever. What they write within this time is part of the diagnosis.
 const LINGER: Duration = Duration::from_secs(1);
 
 pub struct Relayed {
@@ -30,7 +30,7 @@ pub fn pass_on(channel: Channel, has_exited: &AtomicBool) -> Relayed {
     let kept = catch_unwind(AssertUnwindSafe(scan)).unwrap_or_default();
     let _ = io::copy(&mut relay, &mut io::sink());
     if relay.is_held {
-        relay.channel.abandon();
+        relay.channel.hand_over();
     }
     Relayed { name, kept, ends_mid_line: relay.ends_mid_line, loss: relay.loss }
 }
@@ -72,11 +72,11 @@ impl Read for Relay<'_> {
 impl Relay<'_> {
     fn write(&mut self, bytes: &[u8]) {
         self.ends_mid_line = !bytes.ends_with(b"\n");
-        // Closing our end gives the job the closed pipe that it would have met alone. A full disk only loses output.
-        match self.channel.write_all(bytes) {
-            Err(error) if error.kind() == io::ErrorKind::BrokenPipe => self.is_done = true,
-            Err(error) => self.loss = Some(error),
-            Ok(()) => {}
+        // Closing our end makes the job's next write fail, as it would alone.
+        if let Err(error) = self.channel.write_all(bytes) {
+            self.is_done = true;
+            self.loss = Some(error).filter(|error| error.kind() != io::ErrorKind::BrokenPipe);
+            return;
         }
         if let Some((deadline, owed)) = &mut self.ending {
             *owed = owed.saturating_sub(bytes.len() as u64);

@@ -49,12 +49,16 @@ impl<'a> Retrier<'a> {
     }
 
     /// Puts the project back unless an attempt passed, and says what became of it.
-    pub fn finish(self, has_passed: bool) -> Option<String> {
-        self.edits.finish(self.plan.options.project.as_ref()?, has_passed)
+    pub fn finish(self, has_passed: bool) -> Vec<String> {
+        self.plan.options.project.as_ref().map(|project| self.edits.finish(project, has_passed)).unwrap_or_default()
     }
 
-    /// `command` has just failed, with this report.
-    pub fn next(&mut self, command: &Command, report: &Report) -> Next {
+    pub fn has_changed_files(&self) -> bool {
+        !self.edits.is_empty()
+    }
+
+    /// `command` has just failed, with this report. `rewind` readies its input, or says why it cannot.
+    pub fn next(&mut self, command: &Command, report: &Report, rewind: impl FnOnce() -> Result<(), String>) -> Next {
         let Some(finding) = report.findings.first().filter(|_| report.outcome == Outcome::Diagnosed) else {
             return Next::Stop("Not retried: the failure is not one of memory or numbers.".into());
         };
@@ -69,7 +73,7 @@ impl<'a> Retrier<'a> {
             possible.partition(|(_, _, effect)| *effect <= self.plan.most_effect);
         if let Some((way, changes, effect)) = allowed.into_iter().next() {
             self.last = changes.first().map(|change| (finding.cause, request(finding), change.parameter.clone()));
-            return match self.take(command, way) {
+            return match rewind().map_err(std::io::Error::other).and_then(|()| self.take(command, way)) {
                 Ok(command) => Next::Try { command, changes, effect, cause: finding.cause },
                 Err(error) => Next::Stop(format!("Not retried: {error}.")),
             };
@@ -78,8 +82,10 @@ impl<'a> Retrier<'a> {
             .iter()
             .map(|(_, changes, effect)| format!("{} (--allow-effect {effect})", words::changes(changes)))
             .join(", or ");
-        Next::Stop(match finding.fixes.iter().find(|fix| !fix.rewrites.is_empty() && !self.plan.may_edit) {
+        let is_in_file = |fix: &&Fix| fix.why_withheld().is_some() || (!fix.rewrites.is_empty() && !self.plan.may_edit);
+        Next::Stop(match finding.fixes.iter().find(is_in_file) {
             _ if !held_back.is_empty() => format!("Not retried, because results would change. With leave, it would try {named}."),
+            Some(fix) if let Some(reason) = fix.why_withheld() => format!("Not retried: {reason}."),
             Some(fix) => format!("Not retried: the fix is in a file. With --apply it would try {}.", words::changes(&fix.changes)),
             None => "Not retried: no untried fix can be written as a variable, or as an option that this command is known to take. Make the size an option of the script, or show oomdoc its files with --project.".into(),
         })

@@ -4,10 +4,11 @@ use std::io::{self, IsTerminal};
 use std::path::PathBuf;
 
 use crate::cli::args::{Common, TRIAGE_FORMATS};
-use crate::cli::commands::options;
+use crate::cli::commands::{files_read, options};
 use crate::cli::error::{Error, say};
-use crate::cli::output::{self, ReportFile, Stream};
+use crate::cli::output::{self, Stream};
 use crate::cli::progress::Progress;
+use crate::cli::report_file::{ReportFile, check_outputs};
 use crate::cli::status;
 use crate::cli::triage::{self, Reports, Summary};
 use crate::render::{Format, Setup, json};
@@ -22,7 +23,7 @@ pub fn triage(paths: &[PathBuf], common: &Common) -> Result<u8, Error> {
     }
     let options = options(common)?;
     let triage::Discovery { jobs, mut problems } = triage::discover(paths);
-    output::check_outputs(common, jobs.iter().flat_map(|job| &job.logs).map(|log| log.path.as_path()))?;
+    check_outputs(common, jobs.iter().flat_map(|job| &job.logs).map(|log| log.path.as_path()))?;
     let mut files = common
         .output
         .iter()
@@ -71,7 +72,7 @@ pub fn triage(paths: &[PathBuf], common: &Common) -> Result<u8, Error> {
     output::print(&table(common.format, Stream::Stdout.setup(common.color)))?;
     for (format, mut file) in files {
         file.write(&table(format, Setup::PLAIN))?;
-        file.finish()?;
+        file.finish(&files_read(&options))?;
     }
     // JSON holds each job's notices itself.
     notices.extend((notices.len() == MAX_NOTICES).then(|| "any further notices are in --format json".to_owned()));

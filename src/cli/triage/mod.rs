@@ -16,7 +16,7 @@ pub use discover::{Discovery, Job, discover};
 pub use page::Reports;
 pub use summary::Summary;
 
-use crate::project::Disk;
+use super::commands::saved_at;
 use crate::report::Report;
 use crate::secrets::masked;
 use crate::{Analyser, Options, ReadError};
@@ -42,12 +42,10 @@ pub fn diagnose_all(jobs: &[Job], options: &Options, tick: impl Fn() + Sync, mut
 
 fn diagnose(job: &Job, options: &Options) -> Diagnosed {
     // Jobs come from anywhere, so only what lies beside a log is taken for its own.
-    let folder = job
-        .logs
-        .first()
-        .filter(|log| log.zip_index.is_none() && options.project.is_some())
-        .and_then(|log| log.path.parent());
-    let project = folder.map(|folder| Disk::new(&Path::new(".").join(folder)));
+    let project = job.logs.first().filter(|log| log.zip_index.is_none()).and_then(|log| {
+        let disk = options.project.as_ref()?.in_folder(&Path::new(".").join(log.path.parent()?));
+        Some(disk.with_log_time(job.logs.iter().filter_map(|log| saved_at(&log.path)).max()))
+    });
     let mut analyser = Analyser::new(Options { project, ..options.clone() });
     let mut diagnosed = Diagnosed::default();
     let mut has_log = false;

@@ -3,9 +3,10 @@
 use ruff_python_ast::{self as ast, Expr};
 use ruff_text_size::Ranged;
 
+use super::doubts::writes_into;
 use super::name_of;
 use super::{Follower, Scope};
-use crate::facts::{Opening, Site, Style};
+use crate::facts::{Doubt, Opening, Site, Style};
 use crate::project::values::Held;
 
 /// A layer's constructor runs for every layer, and says nothing new after the first few.
@@ -18,9 +19,16 @@ const PRINTERS: [&str; 8] = ["print", "pprint", "info", "debug", "warning", "ech
 pub(super) struct Given {
     pub positional: Vec<Held>,
     pub keywords: Vec<(String, Held)>,
+    /// Why the call may have had more arguments, which would replace their defaults.
+    pub doubt: Option<Doubt>,
 }
 
 impl Given {
+    /// For a call that a library makes.
+    pub fn unknown() -> Self {
+        Self { doubt: Some(Doubt::Overwritten), ..Self::default() }
+    }
+
     pub fn keyword(&self, name: &str) -> Option<&Held> {
         self.keywords.iter().rfind(|(own, _)| own == name).map(|(_, held)| held)
     }
@@ -53,26 +61,36 @@ impl<'a> Follower<'a, '_> {
                 self.call_function(function, receiver.table().filter(|table| !is_module(table)), given)
             }
             Held::Class(class) => self.instantiate(class, given),
-            callee => self
-                .library(name, &receiver, &callee, &given, scope)
-                .unwrap_or_else(|| self.in_role_of(&role, |this| this.call_outside(call, &callee, given, scope))),
+            callee => self.library(name, &receiver, &callee, &given, scope).unwrap_or_else(|| {
+                let written = match name {
+                    "exec" => Some(scope.table),
+                    _ if writes_into(name) => receiver.table().or(given.get(0, "").table()),
+                    _ => None,
+                };
+                written.into_iter().for_each(|table| self.reader.heap.doubt(table, Doubt::Overwritten));
+                self.in_role_of(&role, |this| this.call_outside(call, &callee, given, scope))
+            }),
         }
     }
 
     pub(super) fn given(&mut self, call: &'a ast::ExprCall, scope: Scope) -> Given {
         let positional = call.arguments.args.iter().map(|argument| self.expression(argument, scope)).collect();
         let mut keywords = Vec::new();
+        let mut doubt = call.arguments.args.iter().any(Expr::is_starred_expr).then_some(Doubt::Overwritten);
         for keyword in &call.arguments.keywords {
             let name = keyword.arg.as_deref();
             let held = self.in_role_of(name.unwrap_or_default(), |this| this.expression(&keyword.value, scope));
             match (name, held.table()) {
                 (Some(name), _) => keywords
                     .push((name.to_owned(), if name == "default" { held } else { held.named(name, Style::Keyword) })),
-                (None, Some(table)) => keywords.extend(self.reader.heap.entries(table)),
-                (None, None) => {}
+                (None, Some(table)) => {
+                    keywords.extend(self.reader.heap.entries(table));
+                    doubt = doubt.max(self.reader.heap.doubt_of(table));
+                }
+                (None, None) => doubt = Some(Doubt::Overwritten),
             }
         }
-        Given { positional, keywords }
+        Given { positional, keywords, doubt }
     }
 
     pub(super) fn call_function(&mut self, function: usize, receiver: Option<usize>, mut given: Given) -> Held {
@@ -86,9 +104,14 @@ impl<'a> Follower<'a, '_> {
         self.fill_from_decorators(definition, outer, &mut given);
         let scope = Scope { table: self.reader.heap.table(Some(outer.table)), ..outer };
         let parameters = &definition.parameters;
+        if !self.reader.store.allowance.spend(8 * parameters.len().saturating_mul(given.keywords.len())) {
+            return Held::Unknown;
+        }
         for (index, parameter) in parameters.iter_non_variadic_params().enumerate() {
             let name = parameter.name().as_str();
-            let default = |this: &mut Self| parameter.default().map(|default| this.expression(default, outer));
+            let default = |this: &mut Self| {
+                parameter.default().map(|default| this.expression(default, outer).doubted(given.doubt))
+            };
             let held = given.positional.get(index).or_else(|| given.keyword(name)).cloned().or_else(|| default(self));
             self.reader.heap.set(scope.table, name, held.unwrap_or_default().named(name, Style::Keyword));
         }
@@ -98,9 +121,12 @@ impl<'a> Follower<'a, '_> {
             self.reader.heap.set(scope.table, &rest.name, table);
         }
         let before = (self.returned.take(), std::mem::take(&mut self.is_unsure));
+        let outer_may_have_returned = std::mem::take(&mut self.may_have_returned);
         self.in_role_of(&definition.name, |this| this.block(&definition.body, scope));
         self.is_unsure = before.1;
-        std::mem::replace(&mut self.returned, before.0).unwrap_or_default()
+        let returned = std::mem::replace(&mut self.returned, before.0).unwrap_or_default();
+        let is_one_of_several = std::mem::replace(&mut self.may_have_returned, outer_may_have_returned);
+        self.doubted(returned, is_one_of_several.then_some(Doubt::Branch))
     }
 
     /// A class with no `__init__` of its own is taken for a dataclass.
@@ -116,7 +142,7 @@ impl<'a> Follower<'a, '_> {
             let held = match (given.positional.get(index), default) {
                 (Some(held), _) => held.clone().named(&name, Style::Keyword),
                 (None, Held::Class(inner)) => self.deeper(|this| this.instantiate(inner, Given::default())),
-                (None, default) => default,
+                (None, default) => default.doubted(given.doubt),
             };
             self.reader.heap.set(instance, &name, held);
         }
@@ -128,6 +154,9 @@ impl<'a> Follower<'a, '_> {
 
     pub(super) fn table_of(&mut self, given: &Given) -> Held {
         let table = self.reader.heap.table(given.positional.first().and_then(Held::table));
+        let base = given.positional.first().map(Held::table);
+        let doubt = base.and_then(|base| base.map_or(Some(Doubt::Overwritten), |base| self.reader.heap.doubt_of(base)));
+        doubt.max(given.doubt).into_iter().for_each(|doubt| self.reader.heap.doubt(table, doubt));
         given.keywords.iter().for_each(|(name, held)| self.reader.heap.set(table, name, held.clone()));
         Held::Table(table)
     }
@@ -136,7 +165,11 @@ impl<'a> Follower<'a, '_> {
         let is_partial = name_of(&call.func) == "partial";
         let target = if is_partial { &given.get(0, "") } else { callee };
         if let Held::Function(function, _) = target {
-            return self.call_function(*function, None, Given { positional: given.positional[1..].to_vec(), ..given });
+            return self.call_function(
+                *function,
+                None,
+                Given { positional: given.positional[1..].to_vec(), doubt: Given::unknown().doubt, ..given },
+            );
         }
         let dotted = if let Held::Outside(dotted) = target { dotted } else { name_of(&call.func) };
         let name = dotted.rsplit('.').next().unwrap_or_default();
@@ -163,6 +196,9 @@ impl<'a> Follower<'a, '_> {
             .last()
             .filter(|_| call.arguments.keywords.iter().all(|keyword| keyword.arg.is_some()));
         let text = self.reader.store.text(scope.file);
+        if !self.reader.store.allowance.spend(size_of::<Opening>() + 4 * call.range().len().to_usize()) {
+            return;
+        }
         // An operand in brackets of its own ends before them.
         let Some(last) =
             last.filter(|last| text[last.range()].matches('(').count() == text[last.range()].matches(')').count())
@@ -184,6 +220,7 @@ impl<'a> Follower<'a, '_> {
                 .collect(),
             site,
             separator,
+            doubt: self.is_conditional.then_some(Doubt::Branch),
         });
     }
 }

@@ -5,7 +5,7 @@ use ruff_text_size::{Ranged, TextRange};
 
 use super::calls::Given;
 use super::{Follower, Scope};
-use crate::facts::{Site, Style, Value};
+use crate::facts::{Doubt, Site, Style, Value};
 use crate::project::values::{Held, Traced};
 
 const MAX_TEXT: usize = 512;
@@ -26,7 +26,21 @@ fn literal(value: Value, range: TextRange, scope: Scope) -> Held {
 
 impl<'a> Follower<'a, '_> {
     pub(super) fn expression(&mut self, expression: &'a Expr, scope: Scope) -> Held {
-        self.deeper(|this| this.evaluate(expression, scope))
+        let outer = self.doubt.take();
+        let mut held = self.deeper(|this| this.evaluate(expression, scope));
+        if !self.reader.store.allowance.spend(held.size()) || held.text().is_some_and(|text| text.len() > MAX_TEXT) {
+            held = Held::Unknown;
+        }
+        // What is worked out from a value, or chosen by one, is no surer than that value.
+        let is_chosen = matches!(expression, Expr::BoolOp(_) | Expr::If(_));
+        if is_chosen || held.traced().is_some_and(|traced| traced.site.is_none() && traced.name.is_empty()) {
+            held = self.doubted(held, self.doubt);
+        }
+        if self.is_conditional && expression.is_literal_expr() {
+            held = held.doubted(Some(Doubt::Branch));
+        }
+        self.doubt = outer.max(held.doubt());
+        held
     }
 
     fn evaluate(&mut self, expression: &'a Expr, scope: Scope) -> Held {
@@ -59,12 +73,13 @@ impl<'a> Follower<'a, '_> {
             },
             Expr::Subscript(subscript) => {
                 let (owner, key) = (self.expression(&subscript.value, scope), self.expression(&subscript.slice, scope));
-                self.item(owner, &key).unwrap_or_default()
+                let item = self.item(owner, &key).unwrap_or_default();
+                self.doubted(item, key.doubt())
             }
             Expr::Call(call) => self.call(call, scope),
             Expr::Dict(dict) => self.dict(dict, scope),
             Expr::List(ast::ExprList { elts, .. }) | Expr::Tuple(ast::ExprTuple { elts, .. }) => {
-                Held::List(elts.iter().map(|item| self.expression(item, scope)).collect())
+                Held::list(elts.iter().map(|item| self.expression(item, scope)))
             }
             Expr::BinOp(ast::ExprBinOp { left, op, right, .. }) => {
                 let (left, right) = (self.expression(left, scope), self.expression(right, scope));
@@ -80,8 +95,14 @@ impl<'a> Follower<'a, '_> {
             Expr::BoolOp(ast::ExprBoolOp { op, values, .. }) => self.first_deciding(*op, values, scope),
             Expr::If(ast::ExprIf { test, body, orelse, .. }) => {
                 // An unknown test most often asks for a GPU, which a job that ran out of one had.
-                let is_false = truth(&self.expression(test, scope)) == Some(false);
-                self.expression(if is_false { orelse } else { body }, scope)
+                let is_true = truth(&self.expression(test, scope));
+                self.doubt = self.doubt.max(is_true.is_none().then_some(Doubt::Branch));
+                self.expression(if is_true == Some(false) { orelse } else { body }, scope)
+            }
+            Expr::Named(named) => {
+                let held = self.expression(&named.value, scope);
+                self.assign(&named.target, held.clone(), scope);
+                held
             }
             Expr::Lambda(ast::ExprLambda { body: inner, .. })
             | Expr::Starred(ast::ExprStarred { value: inner, .. })
@@ -98,6 +119,7 @@ impl<'a> Follower<'a, '_> {
             Held::Outside(_) if name == "FLAGS" => Held::Table(self.shared),
             Held::Outside(module) if &**module == "wandb" && name == "config" => Held::Table(self.shared),
             Held::Outside(module) => Held::Import(format!("{module}.{name}").into()),
+            Held::Table(_) if name == "__dict__" => return Some(owner),
             Held::Scalar(_) if name == "parent" => {
                 Value::Text(crate::project::store::folder_of(owner.text()?).to_owned()).into()
             }
@@ -149,6 +171,10 @@ impl<'a> Follower<'a, '_> {
         for item in &dict.items {
             let key = item.key.as_ref().map(|key| self.expression(key, scope).text().unwrap_or_default().to_owned());
             let held = self.in_role_of(key.as_deref().unwrap_or_default(), |this| this.expression(&item.value, scope));
+            let doubt = held.table().map_or(Some(Doubt::Overwritten), |other| self.reader.heap.doubt_of(other));
+            if let (None, Some(doubt)) = (&key, doubt) {
+                self.reader.heap.doubt(table, doubt);
+            }
             let entries = match (key, held) {
                 (Some(key), held) => vec![(key.clone(), held.named(&key, Style::Keyword))],
                 (None, held) => held.table().map(|other| self.reader.heap.entries(other)).unwrap_or_default(),
@@ -175,6 +201,8 @@ impl<'a> Follower<'a, '_> {
     fn compare(&mut self, compare: &'a ast::ExprCompare, scope: Scope) -> Option<bool> {
         let ([op], [right]) = (&compare.ops[..], &compare.comparators[..]) else { return None };
         let (left, right) = (self.expression(&compare.left, scope), self.expression(right, scope));
+        // A key that a doubtful table lacks may be in the job's own.
+        self.doubt = self.doubt.max(right.table().and_then(|table| self.reader.heap.doubt_of(table)));
         let is_member = || match &right {
             Held::List(items) => {
                 items.iter().try_fold(false, |found, item| Some(found || item.value()? == left.value()?))
@@ -201,7 +229,9 @@ impl<'a> Follower<'a, '_> {
         for value in values {
             last = self.expression(value, scope);
             match truth(&last).or(last.table().map(|_| true)) {
-                Some(is_true) if is_true == (op == BoolOp::Or) => return last,
+                Some(is_true) if is_true == (op == BoolOp::Or) => {
+                    return self.doubted(last, (!is_known).then_some(Doubt::Branch));
+                }
                 is_true => is_known &= is_true.is_some(),
             }
         }
@@ -240,7 +270,11 @@ fn arithmetic(left: &Held, op: Operator, right: &Held, range: TextRange, scope: 
     let value =
         if result.fract() == 0.0 && result.abs() < 1e15 { Value::Integer(result as i64) } else { Value::Float(result) };
     let derived = || Traced { style: Style::Phrase, ..Traced::new(value.clone(), None) }.into();
-    result
-        .is_finite()
-        .then(|| if is_literal(left) && is_literal(right) { literal(value.clone(), range, scope) } else { derived() })
+    result.is_finite().then(|| {
+        if is_literal(left) && is_literal(right) {
+            literal(value.clone(), range, scope).doubted(left.doubt())
+        } else {
+            derived()
+        }
+    })
 }

@@ -2,8 +2,8 @@
 
 use super::calls::Given;
 use super::{Follower, Scope};
-use crate::facts::{Route, Style, Value};
-use crate::project::arguments::Arguments;
+use crate::facts::{Doubt, Route, Style, Value};
+use crate::project::arguments::{Arguments, Word};
 use crate::project::config;
 use crate::project::shell::Shell;
 use crate::project::store::{folder_of, joined};
@@ -24,7 +24,9 @@ impl Follower<'_, '_> {
         Some(match name {
             "int" | "float" | "str" | "bool" => as_number(first),
             "load_dotenv" => self.read_variables(first.text().unwrap_or(".env")),
-            "exec" if first.text().is_some_and(|path| path.ends_with(".py")) => self.run_configurator(scope),
+            "exec" if first.text().is_some_and(|path| path.ends_with(".py")) => {
+                self.run_configurator(first.text()?, scope)
+            }
             "open" | "Path" | "vars" | "asdict" | "deepcopy" | "to_container" | "structured" | "abspath"
             | "realpath" | "expanduser" | "jit" | "vmap" | "pmap"
                 if !given.positional.is_empty() =>
@@ -32,20 +34,30 @@ impl Follower<'_, '_> {
                 first
             }
             "open" | "read" | "read_text" | "resolve" | "copy" | "clone" | "to_dict" => receiver.clone(),
+            "globals" | "locals" => Held::Table(scope.table),
             "dirname" => Value::Text(folder_of(first.text()?).to_owned()).into(),
             "join" if dotted.contains("path") => {
                 let parts = given.positional.iter().map(Held::text).collect::<Option<Vec<_>>>()?;
-                Value::Text(parts.into_iter().fold(String::new(), |path, part| joined(&path, part))).into()
+                Value::Text(parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join("/")).into()
             }
             "getattr" => match (first, given.get(1, "")) {
                 (Held::Outside(_), name) => name,
-                (owner, name) => self.member(owner, name.text()?).unwrap_or_else(|| given.get(2, "")),
+                (owner, name) => {
+                    let doubt =
+                        owner.table().map_or(Some(Doubt::Overwritten), |table| self.reader.heap.doubt_of(table));
+                    let held = self.member(owner, name.text()?).unwrap_or_else(|| given.get(2, "").doubted(doubt));
+                    self.doubted(held, name.doubt())
+                }
             },
             "getenv" => self.variable(first.text()?, &given.get(1, "default"))?,
             "get" if dotted.contains("environ") => self.variable(first.text()?, &given.get(1, "default"))?,
-            "get" | "pop" if receiver.table().is_some() => self
-                .item(receiver.clone(), &first)
-                .unwrap_or_else(|| given.get(1, "default").named(first.text().unwrap_or_default(), Style::Keyword)),
+            "get" | "pop" if let Some(table) = receiver.table() => {
+                let doubt = self.reader.heap.doubt_of(table).max(first.value().is_none().then_some(Doubt::Branch));
+                let default =
+                    || given.get(1, "default").named(first.text().unwrap_or_default(), Style::Keyword).doubted(doubt);
+                let held = self.item(receiver.clone(), &first).unwrap_or_else(default);
+                self.doubted(held, first.doubt())
+            }
             "dict" | "Namespace" | "SimpleNamespace" | "ConfigDict" | "EasyDict" | "edict" | "CfgNode" | "CN"
             | "AttrDict" | "Munch" | "munchify" | "Box" | "SettingsConfigDict" => self.table_of(given),
             "create" if dotted.contains("OmegaConf") => self.table_of(given),
@@ -56,7 +68,11 @@ impl Follower<'_, '_> {
                 self.reader.heap.set(receiver.table()?, "hparams", Held::Table(scope.table));
                 Held::Unknown
             }
-            "init" if dotted.starts_with("wandb") => self.lay_over(self.shared, given.keyword("config")?),
+            "init" if dotted.starts_with("wandb") => {
+                // A sweep replaces these.
+                let config = self.lay_over(self.shared, given.keyword("config")?);
+                self.doubted(config, Some(Doubt::Untied))
+            }
             "update" => {
                 let over = self.table_of(given);
                 self.lay_over(receiver.table()?, &over)
@@ -71,6 +87,7 @@ impl Follower<'_, '_> {
             }
             "fromfile" if first.text()?.ends_with(".py") => {
                 let config = self.python_config(first.text()?)?;
+                self.doubted(Held::Table(config), first.doubt());
                 self.configs.push(config);
                 Held::Table(config)
             }
@@ -95,8 +112,9 @@ impl Follower<'_, '_> {
                 uses.of_keyword("model_name_or_path", name, &given.get(0, "pretrained_model_name_or_path"))
             }
             "DataLoader" => uses.of_keyword("batch_size", name, &given.positional.get(1).cloned().unwrap_or_default()),
-            "range" if given.positional.len() == 3 => uses.of_passed("batch_size", &given.positional[2]),
-            "randn" | "rand" if given.positional.len() > 1 => uses.of_passed("batch_size", &given.positional[0]),
+            "range" if given.positional.len() == 3 => {
+                uses.of_passed("batch_size", &given.positional[2].clone().doubted(Some(Doubt::Role)));
+            }
             "LoraConfig" | "get_peft_model" => uses.of_fact("lora", Value::Bool(true)),
             "gradient_checkpointing_enable" => uses.of_fact("gradient_checkpointing", Value::Bool(true)),
             "SGD" | "Adafactor" | "AdamW8bit" | "Adam8bit" | "Lion" => {
@@ -114,7 +132,9 @@ impl Follower<'_, '_> {
 
     /// An environment variable: as the launcher sets it, or else its default.
     pub(super) fn variable(&mut self, name: &str, default: &Held) -> Option<Held> {
+        let may_be_set = self.reader.inherited.as_ref().is_none_or(|names| names.contains(name));
         let default = default.traced().map(|own| Traced {
+            doubt: own.doubt.max(may_be_set.then_some(Doubt::Environment)),
             name: name.to_owned(),
             style: Style::Env,
             route: Route::Variable(name.to_owned()),
@@ -125,11 +145,17 @@ impl Follower<'_, '_> {
 
     fn read_variables(&mut self, path: &str) -> Held {
         if let Some(file) = self.file_at(path) {
-            let mut shell = Shell::default();
+            let mut shell = Shell::new(self.reader);
             shell.run_file(&mut self.reader.store, file, 0);
-            // What the launcher has set wins.
+            self.reader.in_job.insert(file);
+            // What is set already wins.
+            let own = shell.variables().into_iter().map(|word| {
+                let doubt = shell.doubt_of_default(word.text.split('=').next().unwrap_or_default());
+                Word { doubt: doubt.max(word.doubt.filter(|own| *own > Doubt::Untied)), ..word }
+            });
             let launchers = std::mem::take(&mut self.reader.environment.words);
-            self.reader.environment = Arguments::new(shell.variables().into_iter().chain(launchers).collect());
+            self.reader.store.allowance.spend(launchers.iter().map(|word| 4 * word.text.len() + 512).sum());
+            self.reader.environment = Arguments::new(own.chain(launchers).collect());
         }
         Held::Unknown
     }
@@ -172,11 +198,15 @@ impl Follower<'_, '_> {
     }
 
     /// nanoGPT's way: the command's further scripts, and then its flags, overwrite the globals.
-    fn run_configurator(&mut self, scope: Scope) -> Held {
+    fn run_configurator(&mut self, path: &str, scope: Scope) -> Held {
         for path in self.arguments.script_paths().iter().skip(1) {
             self.python_config(path).into_iter().for_each(|config| self.reader.heap.merge(scope.table, config));
         }
         self.offer_as_flags(scope.table, "");
+        // Only a file of that name is known to work so.
+        if !path.contains("configurator") {
+            self.reader.heap.doubt(scope.table, Doubt::Overwritten);
+        }
         Held::Unknown
     }
 
@@ -184,12 +214,15 @@ impl Follower<'_, '_> {
         let file = self.file_at(path.text().filter(|path| config::is_config(path))?)?;
         let table = config::load(self.reader, file)?;
         self.configs.push(table);
-        Some(Held::Table(table))
+        Some(self.doubted(Held::Table(table), path.doubt()))
     }
 
     fn lay_over(&mut self, base: usize, over: &Held) -> Held {
-        over.table().into_iter().for_each(|over| self.reader.heap.merge(base, over));
-        Held::Table(base)
+        match over.table() {
+            Some(over) => self.reader.heap.merge(base, over),
+            None => self.reader.heap.doubt(base, Doubt::Overwritten),
+        }
+        self.doubted(Held::Table(base), self.is_conditional.then_some(Doubt::Branch))
     }
 }
 

@@ -3,14 +3,17 @@
 //! It computes nothing of the job's: a loop is gone through once, and a library's result is unknown.
 
 mod calls;
+mod destination;
+mod doubts;
 mod expressions;
 mod libraries;
 mod modules;
 mod options;
 mod statements;
+mod survey;
 
 use fnv::FnvHashMap;
-use ruff_python_ast::{ModModule, StmtFunctionDef};
+use ruff_python_ast::{ModModule, Stmt, StmtFunctionDef};
 use typed_arena::Arena;
 
 use super::Reader;
@@ -18,8 +21,8 @@ use super::arguments::Arguments;
 use super::entry::Place;
 use super::store::folder_of;
 use super::values::Held;
+use crate::facts::Doubt;
 
-const MAX_STEPS: usize = 200_000;
 const MAX_NESTING: usize = 96;
 
 #[derive(Clone, Copy)]
@@ -42,6 +45,8 @@ struct Follower<'a, 'f> {
     /// The folders that imports and paths are relative to.
     roots: Vec<String>,
     modules: FnvHashMap<usize, usize>,
+    /// Each file that has been parsed.
+    bodies: Vec<(usize, &'a [Stmt])>,
     functions: Vec<Function<'a>>,
     /// For each statement that is running, whether a frame of the failure is in it.
     stack: Vec<bool>,
@@ -52,8 +57,13 @@ struct Follower<'a, 'f> {
     returned: Option<Held>,
     /// Inside a branch that may not have been taken.
     is_unsure: bool,
+    /// The same, or inside a call from there, or a branch that only an assumed value chose.
+    is_conditional: bool,
+    /// The function that is running may have returned a value already.
+    may_have_returned: bool,
+    /// The greatest doubt of the values that the expression at hand has read.
+    doubt: Option<Doubt>,
     has_failed: bool,
-    steps: usize,
     nesting: usize,
 }
 
@@ -89,7 +99,7 @@ fn follow(
     let roots =
         itertools::Itertools::unique([folder, "", folder_of(folder), "src"].into_iter()).map(str::to_owned).collect();
     let (trees, shared) = (Arena::new(), reader.heap.table(None));
-    let (modules, functions, stack, returned, is_unsure, has_failed, steps, nesting) = Default::default();
+    let (modules, functions, stack, returned, is_unsure, has_failed, bodies, nesting) = Default::default();
     let mut follower = Follower {
         reader,
         trees: &trees,
@@ -104,7 +114,10 @@ fn follow(
         returned,
         is_unsure,
         has_failed,
-        steps,
+        bodies,
+        is_conditional: false,
+        may_have_returned: false,
+        doubt: None,
         nesting,
     };
     work(&mut follower);
@@ -118,13 +131,13 @@ fn follow(
             .iter()
             .for_each(|(path, held)| follower.reader.uses.of_passed(path, held));
     }
+    follower.survey();
 }
 
 impl Follower<'_, '_> {
     /// Runs `work` one level deeper, unless the limits are reached or the failure is behind.
     fn deeper<T: Default>(&mut self, work: impl FnOnce(&mut Self) -> T) -> T {
-        self.steps += 1;
-        if self.has_failed || self.steps > MAX_STEPS || self.nesting >= MAX_NESTING {
+        if self.has_failed || !self.reader.store.allowance.spend_steps(2) || self.nesting >= MAX_NESTING {
             return T::default();
         }
         self.nesting += 1;
@@ -136,6 +149,7 @@ impl Follower<'_, '_> {
     /// Runs `work` as code for evaluation, if `name` says that it is.
     fn in_role_of<T>(&mut self, name: &str, work: impl FnOnce(&mut Self) -> T) -> T {
         let before = self.reader.uses.is_evaluating;
+        self.reader.store.allowance.spend(name.len());
         self.reader.uses.is_evaluating |= super::uses::names_evaluation(name);
         let result = work(self);
         self.reader.uses.is_evaluating = before;
@@ -155,7 +169,7 @@ impl Follower<'_, '_> {
                 // Typer makes flags of a command's parameters; click declares them beside it.
                 match decorators.collect::<Vec<_>>()[..] {
                     ["command"] => self.call_with_options(function, "", &calls::Given::default()),
-                    _ => self.call_function(function, None, calls::Given::default()),
+                    _ => self.call_function(function, None, calls::Given::unknown()),
                 };
             }
         }
@@ -169,7 +183,7 @@ impl Follower<'_, '_> {
         }
         for function in 0..self.functions.len() {
             if self.functions[function].calls == 0 {
-                let result = self.call_function(function, None, calls::Given::default());
+                let result = self.call_function(function, None, calls::Given::unknown());
                 self.configs.extend(result.table());
             }
         }

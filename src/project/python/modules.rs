@@ -9,6 +9,9 @@ use crate::facts::Value;
 use crate::project::store::{folder_of, joined};
 use crate::project::values::Held;
 
+/// For each byte of its source.
+const SIZE_OF_A_TREE: usize = 12;
+
 impl<'a> Follower<'a, '_> {
     /// Runs a module once, and gives its scope.
     pub(super) fn load(&mut self, file: usize, name: &str) -> Option<usize> {
@@ -18,7 +21,9 @@ impl<'a> Follower<'a, '_> {
         let scope = self.new_module(file, name);
         let body = self.parse(file, PySourceType::Python)?;
         let outer = (std::mem::take(&mut self.is_unsure), std::mem::take(&mut self.reader.uses.is_evaluating));
+        let was_conditional = std::mem::take(&mut self.is_conditional);
         self.block(body, scope);
+        self.is_conditional = was_conditional;
         (self.is_unsure, self.reader.uses.is_evaluating) = outer;
         Some(scope.table)
     }
@@ -50,6 +55,10 @@ impl<'a> Follower<'a, '_> {
 
     /// A notebook's cells may be half written, so what parses of them is taken.
     fn parse(&mut self, file: usize, kind: PySourceType) -> Option<&'a [Stmt]> {
+        if !self.reader.store.allowance.spend(SIZE_OF_A_TREE * self.reader.store.text(file).len()) {
+            return None;
+        }
+        self.reader.in_job.insert(file);
         let parsed = parse_unchecked_source(self.reader.store.text(file), kind);
         if is_too_deep(parsed.tokens()) {
             // Dropping such a tree would overflow the stack.
@@ -61,7 +70,16 @@ impl<'a> Follower<'a, '_> {
             self.reader.store.does_not_parse(file, "Python 3", error.location.start().into());
             return None;
         }
-        Some(&self.trees.alloc(parsed.into_syntax()).body)
+        let body = &self.trees.alloc(parsed.into_syntax()).body;
+        self.bodies.push((file, body));
+        Some(body)
+    }
+
+    /// Parses a module that the job imports, and did not use on the way to its failure.
+    pub(super) fn add_to_survey(&mut self, name: &str) {
+        if let Some(file) = self.module_file(name).filter(|file| !self.reader.in_job.contains(file)) {
+            self.parse(file, PySourceType::Ipynb);
+        }
     }
 
     /// The dotted name that `from ..a import` stands for in a file.

@@ -5,7 +5,8 @@ use ruff_python_ast::{Expr, StmtFunctionDef};
 use super::calls::Given;
 use super::name_of;
 use super::{Follower, Scope};
-use crate::facts::{Style, Value};
+use crate::facts::{Doubt, Style, Value};
+use crate::project::arguments::Extent;
 use crate::project::store::{folder_of, joined};
 use crate::project::values::Held;
 use crate::project::{config, hydra};
@@ -28,12 +29,31 @@ impl<'a> Follower<'a, '_> {
             "add_argument_group" | "add_mutually_exclusive_group" | "add_subparsers" | "add_parser" => receiver.clone(),
             "set_defaults" => {
                 for (dest, default) in given.keywords.iter().filter(|(dest, _)| self.arguments.get(dest).is_none()) {
-                    self.reader.heap.set(receiver.table()?, dest, default.clone());
+                    let flags = [format!("--{dest}"), format!("--{}", dest.replace('_', "-"))];
+                    let doubt = self.doubt_of_default(&[&flags[0], &flags[1]]);
+                    // The option may have been given by another of its names.
+                    let was_typed = self
+                        .arguments
+                        .own_words()
+                        .iter()
+                        .any(|word| word.text.len() == 2 && word.text.starts_with('-'));
+                    self.reader.heap.set(
+                        receiver.table()?,
+                        dest,
+                        default.clone().doubted(doubt.max(was_typed.then_some(Doubt::Command))),
+                    );
                 }
+                self.doubted(receiver.clone(), given.doubt);
                 Held::Unknown
             }
             "parse_args" | "parse_known_args" if receiver.table().is_some() => {
                 self.configs.extend(receiver.table());
+                let is_given_words = given
+                    .positional
+                    .iter()
+                    .chain(given.keywords.iter().map(|(_, held)| held))
+                    .any(|held| held.value() != Some(&Value::Unset));
+                self.doubted(receiver.clone(), is_given_words.then_some(Doubt::Overwritten));
                 if name == "parse_args" { receiver.clone() } else { Held::List([receiver.clone()].into()) }
             }
             "HfArgumentParser" | "TrlParser" => {
@@ -81,19 +101,27 @@ impl<'a> Follower<'a, '_> {
             .or_else(|| Some(shortened()?.1))
             .cloned()
             .map(Held::from);
-        let default = given.keyword("default").cloned().unwrap_or_default();
+        let is_given_twice = names.iter().filter(|name| self.arguments.get(name).is_some()).count() > 1;
+        let typed = typed.map(|typed| typed.doubted(is_given_twice.then_some(Doubt::Overwritten)));
+        let doubt = self.doubt_of_default(&names).max(given.keyword("envvar").map(|_| Doubt::Environment));
+        let default = given.keyword("default").cloned().unwrap_or_default().doubted(doubt);
         let held = match (given.keyword("action").and_then(Held::text), typed) {
-            (Some("store_false"), typed) => Value::Bool(typed.is_none()).into(),
+            (Some("store_false"), typed) => Held::from(Value::Bool(typed.is_none())).doubted(doubt),
             (_, Some(typed)) => typed,
             (Some("store_true"), None) if default.value().is_none() => {
-                Held::from(Value::Bool(false)).as_option(flag, Style::Flag)
+                Held::from(Value::Bool(false)).as_option(flag, Style::Flag).doubted(doubt)
             }
             _ if is_config_option(&dest) => self.config_path(&default),
             _ if default.traced().is_none() && given.keyword("default").is_some() => default,
             _ if !flag.starts_with('-') => Held::Unknown,
-            _ => default.as_option(flag, Style::Flag),
+            _ => default.as_option(flag, Style::Flag).doubted(doubt),
         };
         Some((dest, held))
+    }
+
+    fn doubt_of_default(&self, names: &[&str]) -> Option<Doubt> {
+        let is_paid = self.reader.store.allowance.spend_steps(self.arguments.words.len().saturating_mul(names.len()));
+        if is_paid { self.arguments.doubt_of_default(names) } else { Some(Doubt::Command) }
     }
 
     /// The config that the log names, or the default, or the only one that the project has.
@@ -105,21 +133,29 @@ impl<'a> Follower<'a, '_> {
                 .flat_map(|folder| self.reader.store.list(folder).into_iter().map(move |name| joined(folder, &name)));
             itertools::Itertools::exactly_one(listed.filter(|path| config::is_config(path))).ok()
         };
+        let doubt = match (&named, default.text()) {
+            (Some(_), _) if self.arguments.configs.len() == 1 => Some(Doubt::Untied),
+            (None, Some(_)) if !self.arguments.names_a_config() => default.doubt(),
+            _ => Some(Doubt::Command),
+        };
         let path = named.or_else(|| default.text().map(str::to_owned)).or_else(only);
-        path.map(|path| Value::Text(path).into()).unwrap_or_default()
+        path.map(|path| Held::from(Value::Text(path)).doubted(doubt)).unwrap_or_default()
     }
 
     fn define_flag(&mut self, function: &str, given: &Given) -> Option<Held> {
         let name = given.get(0, "name").text()?.to_owned();
         let typed = self.arguments.get(&name).cloned().map(Held::from);
-        let mut held = typed.unwrap_or_else(|| given.get(1, "default").as_option(&format!("--{name}"), Style::Flag));
+        let flag = format!("--{name}");
+        let doubt = self.doubt_of_default(&[&flag]).max(self.arguments.get("--flagfile").map(|_| Doubt::Command));
+        let mut held = typed.unwrap_or_else(|| given.get(1, "default").as_option(&flag, Style::Flag).doubted(doubt));
         if function == "DEFINE_config_file" {
             let file = self.file_at(held.text()?.split(':').next()?)?;
             let module = self.load(file, "")?;
             let Some(Held::Function(function, _)) = self.reader.heap.get(module, "get_config").cloned() else {
                 return None;
             };
-            held = self.call_function(function, None, Given::default());
+            let config = self.call_function(function, None, Given::unknown());
+            held = self.doubted(config, held.doubt());
             self.offer_as_flags(held.table()?, &format!("{name}."));
         }
         self.reader.heap.set(self.shared, &name, held.clone());
@@ -134,6 +170,10 @@ impl<'a> Follower<'a, '_> {
         };
         let table = instance.unwrap_or_else(|| self.reader.heap.table(None));
         self.offer_as_flags(table, "");
+        // A library's class has no fields here, so it is only as sure as the command.
+        if instance.is_none() && self.arguments.extent != Extent::Whole {
+            self.reader.heap.doubt(table, Doubt::Command);
+        }
         for (name, given) in self.arguments.options().rev().filter(|_| instance.is_none()) {
             self.reader.heap.set_path(table, &name.trim_start_matches('-').replace('-', "_"), given.clone().into());
         }
@@ -144,8 +184,12 @@ impl<'a> Follower<'a, '_> {
         for (path, default) in self.reader.heap.leaves(table).0.into_iter().filter(|(_, held)| held.traced().is_some())
         {
             let flag = format!("--{prefix}{path}");
-            let held =
-                self.arguments.get(&flag).cloned().map_or_else(|| default.as_option(&flag, Style::Flag), Held::from);
+            let doubt = self.doubt_of_default(&[&flag]).max(self.arguments.names_a_config().then_some(Doubt::Command));
+            let held = self
+                .arguments
+                .get(&flag)
+                .cloned()
+                .map_or_else(|| default.as_option(&flag, Style::Flag).doubted(doubt), Held::from);
             self.reader.heap.set_path(table, &path, held);
         }
     }
@@ -159,8 +203,12 @@ impl<'a> Follower<'a, '_> {
         }
         for parameter in definition.parameters.iter_non_variadic_params() {
             let flag = format!("--{}", parameter.name());
-            let default =
-                parameter.default().map(|default| self.expression(default, scope).as_option(&flag, Style::Flag));
+            // Fire takes a parameter by its place too.
+            let has_positional = self.arguments.own_words().first().is_some_and(|first| !first.text.starts_with('-'));
+            let doubt = self.doubt_of_default(&[&flag]).max(has_positional.then_some(Doubt::Command));
+            let default = parameter
+                .default()
+                .map(|default| self.expression(default, scope).as_option(&flag, Style::Flag).doubted(doubt));
             let held = self.arguments.get(&flag).cloned().map(Held::from).or(default);
             filled.keywords.extend(held.map(|held| (parameter.name().to_string(), held)));
         }
@@ -184,9 +232,12 @@ impl<'a> Follower<'a, '_> {
                     let config = hydra::compose(self.reader, &folder, name.text().unwrap_or("config"), self.arguments);
                     // A config may be only a dataclass in Hydra's store.
                     let node = self.reader.heap.get(self.shared, "__node").cloned();
-                    let config = config.or_else(|| match node? {
-                        Held::Class(class) => self.instantiate(class, Given::default()).table(),
-                        instance => instance.table(),
+                    let config = config.or_else(|| {
+                        match node? {
+                            Held::Class(class) => self.instantiate(class, Given::default()).table(),
+                            instance => instance.table(),
+                        }
+                        .inspect(|stored| self.reader.heap.doubt(*stored, Doubt::Command))
                     });
                     self.configs.extend(config);
                     given.positional.extend(config.map(Held::Table));

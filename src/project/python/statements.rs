@@ -4,7 +4,7 @@ use ruff_python_ast::{self as ast, Expr, Stmt};
 use ruff_text_size::Ranged;
 
 use super::{Follower, Function, Scope, name_of};
-use crate::facts::Style;
+use crate::facts::{Doubt, Style};
 use crate::project::values::Held;
 
 impl<'a> Follower<'a, '_> {
@@ -33,7 +33,15 @@ impl<'a> Follower<'a, '_> {
                 self.assign(target, Held::Unknown, scope);
                 self.block(body, scope);
             }
-            Stmt::While(ast::StmtWhile { body, .. }) | Stmt::Try(ast::StmtTry { body, .. }) => self.block(body, scope),
+            Stmt::While(ast::StmtWhile { body, .. }) => self.block(body, scope),
+            Stmt::Try(attempt) => {
+                self.block(&attempt.body, scope);
+                let handlers = attempt.handlers.iter().map(|ast::ExceptHandler::ExceptHandler(handler)| &handler.body);
+                for body in handlers.chain([&attempt.orelse, &attempt.finalbody]) {
+                    self.doubt_what_is_set_in(body, scope);
+                }
+            }
+            Stmt::Match(choice) => choice.cases.iter().for_each(|case| self.doubt_what_is_set_in(&case.body, scope)),
             Stmt::With(with) => {
                 for item in &with.items {
                     let held = self.expression(&item.context_expr, scope);
@@ -54,11 +62,9 @@ impl<'a> Follower<'a, '_> {
     }
 
     fn frames_in(&self, statement: &Stmt, file: usize) -> impl Iterator<Item = bool> {
-        let line_at = move |offset: ruff_text_size::TextSize| self.reader.store.line_at(file, offset.into());
-        let range = statement.range();
+        let (start, end): (usize, usize) = (statement.start().into(), statement.end().into());
         self.frames.iter().map(move |place| {
-            place.file == file
-                && place.line.is_some_and(|line| (line_at(range.start())..=line_at(range.end())).contains(&line))
+            place.file == file && place.line.as_ref().is_some_and(|line| line.start < end && start <= line.end)
         })
     }
 
@@ -99,6 +105,7 @@ impl<'a> Follower<'a, '_> {
             }
             Stmt::Return(ast::StmtReturn { value, .. }) => {
                 let held = value.as_ref().map(|value| self.expression(value, scope)).unwrap_or_default();
+                self.may_have_returned |= value.is_some() && self.is_conditional;
                 self.returned.get_or_insert(held);
             }
             Stmt::Expr(statement) => drop(self.expression(&statement.value, scope)),
@@ -109,17 +116,31 @@ impl<'a> Follower<'a, '_> {
     /// Where a test is unknown, every branch is read, and none overwrites a value that is known.
     fn branch(&mut self, branch: &'a ast::StmtIf, scope: Scope) {
         let others = branch.elif_else_clauses.iter().map(|clause| (clause.test.as_ref(), &clause.body[..]));
-        let was_unsure = self.is_unsure;
-        for (test, body) in [(Some(&*branch.test), &branch.body[..])].into_iter().chain(others) {
-            let is_true = test.map_or(Some(true), |test| super::expressions::truth(&self.expression(test, scope)));
+        let clauses: Vec<_> = [(Some(&*branch.test), &branch.body[..])].into_iter().chain(others).collect();
+        let (was_unsure, was_conditional) = (self.is_unsure, self.is_conditional);
+        // The failure's own frames show which branch was taken.
+        let taken = clauses.iter().position(|(_, body)| body.iter().any(|own| self.holds_a_frame(own, scope.file)));
+        let (mut is_decided, mut is_open, mut passed_over) = (false, false, Vec::new());
+        for (index, (test, body)) in clauses.into_iter().enumerate() {
+            let tested = test.filter(|_| !is_decided).map(|test| self.expression(test, scope));
+            let is_true = match (taken, &tested) {
+                _ if is_decided => Some(false),
+                (Some(taken), _) => Some(index == taken),
+                (None, Some(tested)) => super::expressions::truth(tested),
+                (None, None) => Some(true),
+            };
+            is_open |= taken.is_none() && (is_true.is_none() || tested.is_some_and(|tested| tested.doubt().is_some()));
             self.is_unsure |= is_true.is_none();
-            if is_true != Some(false) {
+            self.is_conditional = was_conditional || is_open;
+            if is_true == Some(false) {
+                passed_over.extend(is_open.then_some(body));
+            } else {
                 self.block(body, scope);
             }
-            if is_true == Some(true) {
-                break;
-            }
+            is_decided |= is_true == Some(true);
         }
+        passed_over.into_iter().for_each(|body| self.doubt_what_is_set_in(body, scope));
+        self.is_conditional = was_conditional;
         // An early return that may not have happened does not end the function.
         if self.is_unsure && !was_unsure && self.returned.as_ref().and_then(Held::table).is_none() {
             self.returned = None;
@@ -148,9 +169,17 @@ impl<'a> Follower<'a, '_> {
         };
         let held = held.named(&key, Style::Keyword);
         let Some(table) = table else { return self.reader.uses.of_name(&key, &held) };
+        if key.is_empty() {
+            return self.reader.heap.doubt(table, Doubt::Overwritten);
+        }
+        // A name that only this branch binds has no other value to be mistaken for.
+        let may_be_replaced = self.is_conditional && self.reader.heap.get(table, &key).is_some();
+        let held = self.doubted(held, may_be_replaced.then_some(Doubt::Branch));
         let is_known =
             |old: &Held| old.table().is_some() || old.value().is_some_and(|value| *value != crate::facts::Value::Unset);
-        if !(self.is_unsure && self.reader.heap.get(table, &key).is_some_and(is_known)) {
+        if self.is_unsure && self.reader.heap.get(table, &key).is_some_and(is_known) {
+            self.doubt_entry(table, &key);
+        } else {
             self.reader.heap.set(table, &key, held);
         }
     }
@@ -170,7 +199,12 @@ impl<'a> Follower<'a, '_> {
             (None, Some(own)) => (own.as_str(), name.to_owned()),
             (None, None) => name.split('.').next().map(|top| (top, top.to_owned())).unwrap_or_default(),
         };
-        self.reader.heap.set(scope.table, bound, Held::Import(dotted.into()));
+        // `if large: from big import SIZE`
+        let may_be_replaced = self.is_conditional && self.reader.heap.get(scope.table, bound).is_some();
+        let held = Held::Import(dotted.into());
+        let held = if may_be_replaced || (self.is_conditional && !self.is_unsure) { self.imported(held) } else { held };
+        let held = self.doubted(held, self.is_conditional.then_some(Doubt::Branch));
+        self.reader.heap.set(scope.table, bound, held);
     }
 
     /// `scope` is what its body sees, and `table` is where its name goes.

@@ -1,0 +1,46 @@
+use super::site::Site;
+
+/// One place in the job's files that reads a value, whether or not this run got as far as that.
+#[derive(Debug, Clone)]
+pub struct Flow {
+    pub from: Carrier,
+    pub to: Use,
+    pub at: Site,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub enum Carrier {
+    /// A variable, field, key or option, as [`carrier_name`] writes it. Scopes are not told apart.
+    Name(String),
+    /// Any value that is written inside this stretch of a file.
+    Place(Site),
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub enum Use {
+    /// It is given another name.
+    Alias(String),
+    /// A function of the project's takes it by this name.
+    Parameter(String),
+    /// A library or a command takes it by this name.
+    Keyword { name: String, call: String, is_evaluation: bool },
+    /// An array's size or a slice's, along its first axis or a later one.
+    Axis { is_first: bool },
+    /// A loop repeats, or acts once, for each so many.
+    Period,
+    /// A loss is divided by it.
+    LossShare,
+    /// It is only tested, or compared with another variable.
+    Bound,
+    /// Another script, or another call, runs with it too.
+    Caller,
+    /// Code sets it anew.
+    Overwrite,
+    /// The value of this name, if it has one, is worked out from it.
+    Derived(Option<String>),
+}
+
+/// `--batch-size` and `data.batch_size` are `batch_size`.
+pub fn carrier_name(name: &str) -> String {
+    name.rsplit('.').next().unwrap_or_default().trim_start_matches(['-', '+']).replace('-', "_")
+}

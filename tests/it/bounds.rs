@@ -1,0 +1,67 @@
+//! Files that expand without bound get a notice, and files as people save them are read.
+
+use oomdoc::Options;
+use oomdoc::report::Report;
+
+use crate::support::{Folder, Output, finding_with};
+use crate::trainer::{PLAIN, log, project};
+
+/// Under a cap, so that a regression fails here and not on the whole machine.
+fn capped(folder: &Folder) -> Report {
+    let mut command = assert_cmd::Command::new("sh");
+    let capped = "ulimit -v 1000000; ulimit -t 60; exec \"$0\" job.log --format json";
+    command.current_dir(folder.path("")).args(["-c", capped, env!("CARGO_BIN_EXE_oomdoc")]);
+    Output::of(&mut command).report()
+}
+
+#[test]
+fn whatever_expands_without_bound_is_read_all_the_same_or_gets_a_notice() {
+    let large: String = (0..5000).map(|key| format!("'k{key}': {key}, ")).collect();
+    let children: String = (0..6000).map(|key| format!("  k{key}: 1\n")).collect();
+    let run = "python train.py --name $A\n";
+    let load = "yaml.safe_load(open('c.yaml'))".to_owned();
+    let cases = [
+        (format!("s = 'ab'\n{}", "s = os.path.join(s, s)\n".repeat(60)), "", String::new()),
+        (format!("s = 'ab'\n{}", "s = f'{s}{s}' + s\n".repeat(60)), "", String::new()),
+        (format!("d = {{{large}}}\n{}", "d = dict(**d)\n".repeat(20_000)), "", String::new()),
+        (format!("d = {{{large}}}\n{}", "f(**d)\n".repeat(20_000)), "", String::new()),
+        (String::new(), "run.sh", format!("A=ab\n{}{}{run}", "A=$A$A\n".repeat(30), "B=$A\n".repeat(5000))),
+        (String::new(), "Makefile", format!("A := ab\n{}all:\n\t{run}", "A := $(A)$(A)\n".repeat(30))),
+        (String::new(), "run.sh", format!("{}{run}", "source run.sh\n".repeat(30))),
+        (String::new(), "Makefile", format!("{}all:\n\t{run}", "include Makefile\n".repeat(30))),
+        (load, "c.yaml", format!("? {}\n:\n{children}", "k".repeat(500_000))),
+    ];
+    for (index, (body, name, text)) in cases.iter().enumerate() {
+        let files = [(*name, text.as_str())];
+        let folder = project(&format!("{body}\n{PLAIN}"), &files[..usize::from(!name.is_empty())], "");
+        let Report { notices, findings, .. } = capped(&folder);
+        let is_read = findings[0].fixes[0].changes[0].site.is_some();
+        assert!(notices.concat().contains("not all read") || is_read, "{index}: {notices:?}");
+    }
+}
+
+#[test]
+fn julia_that_is_slow_to_parse_ends_in_a_report() {
+    for piece in ["#= ", "\"a\" \"", "'", "\"$(", "x = [x, x]\n"] {
+        let log = "$ julia train.jl\nERROR: Out of GPU memory trying to allocate 1.000 GiB\n";
+        let folder = Folder::with(&[("train.jl", &piece.repeat(80_000)), ("job.log", log)]);
+        assert_eq!(capped(&folder).findings.len(), 1, "{piece}");
+    }
+}
+
+#[test]
+fn a_config_is_read_as_people_save_it() {
+    for (name, text) in [
+        ("c.json", r#"{"note": "\ud83d\ude80", "batch_size": 128}"#),
+        ("c.json", "{\n  // the largest that fitted\n  \"batch_size\": 128 /* was 256 */\n}"),
+        ("c.toml", "batch_size = \"128\"\n"),
+        ("c.yaml", "batch_size:\u{a0}128\n"),
+    ] {
+        let finding = finding_with(&log(""), Options::default().context(name, text));
+        assert_eq!(finding.fixes[0].changes[0].current.as_ref().map(ToString::to_string), Some("128".into()), "{text}");
+        assert_eq!(
+            Folder::with(&[(name, text), ("job.log", &log(""))]).oomdoc(&["job.log", "--context", name]).status,
+            1
+        );
+    }
+}
