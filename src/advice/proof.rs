@@ -6,7 +6,7 @@ use super::Edit;
 use super::readers::Readers;
 use super::sites::Target;
 use crate::catalog::Lever;
-use crate::facts::{Carrier, Doubt, Facts, Route, Site, Use};
+use crate::facts::{Doubt, Facts, Route, Site, Use};
 use crate::job::Incident;
 use crate::report::CurrentSource;
 
@@ -67,13 +67,12 @@ pub fn doubt(it: &Incident<'_>, edits: &[Edit<'_>], targets: &[Target], readers:
 fn is_confirmed(facts: &Facts, edit: &Edit<'_>) -> bool {
     let Some(source) = edit.spelling.source else { return false };
     let is_recorded = || {
-        let recorded = facts.settings.iter().filter(|own| own.origin.as_ref().is_some_and(|origin| origin.is_recorded));
-        { recorded }.any(|own| own.leaf() == source.leaf() && own.value == source.value)
+        let mut recorded =
+            facts.settings.iter().filter(|own| own.origin.as_ref().is_some_and(|origin| origin.is_recorded));
+        recorded.any(|own| own.leaf() == source.leaf() && own.value == source.value)
     };
     match &edit.current {
-        Some((value, CurrentSource::Log)) => {
-            *value == source.value || value.number().is_some_and(|own| Some(own) == source.value.number())
-        }
+        Some((value, CurrentSource::Log)) => value.agrees_with(&source.value),
         Some((value, CurrentSource::User)) => !source.from_user && *value == source.value,
         _ => is_recorded(),
     }
@@ -83,12 +82,11 @@ fn is_confirmed(facts: &Facts, edit: &Edit<'_>) -> bool {
 pub fn other_caller(facts: &Facts, edits: &[Edit<'_>], targets: &[Target], readers: &[Readers<'_>]) -> Option<String> {
     let caller = itertools::izip!(edits, targets, readers).find_map(|(edit, target, readers)| {
         let (file, at) = (target.replacement.file, target.replacement.range.start);
-        let is_around =
-            |from: &Carrier| matches!(from, Carrier::Place(site) if site.file == file && site.range.contains(&at));
-        let of_place = facts.flows.iter().find(|flow| flow.to == Use::Caller && is_around(&flow.from));
+        let is_around = |place: &Site| place.file == file && place.range.contains(&at);
+        let of_place = facts.flows.of_places().find(|(place, flow)| flow.to == Use::Caller && is_around(place));
         // A flag that is added to one command leaves the default to the others.
         let of_value = readers.other_caller.filter(|_| !target.replacement.range.is_empty());
-        Some((of_value.or(of_place.map(|flow| &flow.at))?, edit))
+        Some((of_value.or(of_place.map(|(_, flow)| &flow.at))?, edit))
     });
     if let Some((at, edit)) = caller {
         return Some(format!("{} runs with this {} too", place(facts, at), edit.spelling.parameter));
@@ -120,8 +118,7 @@ fn can_be_overridden(facts: &Facts, edit: &Edit<'_>, target: &Target) -> bool {
 
 /// Whether the job's training loop would act on `steps`, as far as its files show.
 pub fn accumulates(it: &Incident<'_>, batch: &Edit<'_>, steps: &Edit<'_>) -> bool {
-    let calls =
-        |name: &str| it.job.facts.flows.iter().any(|flow| matches!(&flow.from, Carrier::Name(own) if own == name));
+    let calls = |name: &str| !it.job.facts.flows.of_name(name).is_empty();
     let uses = readers(it, steps, std::slice::from_ref(steps)).own;
     // A trainer's own loop runs a job's `backward` only where a subclass replaces its step.
     let has_own_loop = calls("backward()") && !it.has_trainer_frames();

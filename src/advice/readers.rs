@@ -1,10 +1,9 @@
 //! What else in the job's files reads a setting, and so would change with it.
 
-use fnv::{FnvHashMap, FnvHashSet};
-use itertools::Itertools;
+use fnv::FnvHashSet;
 
 use crate::catalog::Lever;
-use crate::facts::{Carrier, Facts, Flow, Route, Setting, Site, Use, carrier_name, normalise_name};
+use crate::facts::{Facts, Flow, Flows, Route, Setting, Site, Use, carrier_name, normalise_name};
 
 /// Every use of one setting, under any of the names that it is passed on by.
 #[derive(Default)]
@@ -23,7 +22,7 @@ struct Search<'a> {
     lever: Option<Lever>,
     /// The names under which the fix changes something.
     fixed: Vec<String>,
-    by_name: FnvHashMap<&'a str, Vec<&'a Flow>>,
+    flows: &'a Flows,
     /// The names still to follow, each with whether it is known to mean this lever.
     open: Vec<(String, bool)>,
     seen: FnvHashSet<String>,
@@ -34,16 +33,12 @@ impl<'a> Readers<'a> {
     /// `parameters` are all those that the fix names.
     pub fn of(facts: &'a Facts, source: &Setting, lever: Option<Lever>, parameters: &[&str]) -> Self {
         let origin = source.origin.clone().unwrap_or_default();
-        let named = facts.flows.iter().filter_map(|flow| match &flow.from {
-            Carrier::Name(name) => Some((name.as_str(), flow)),
-            Carrier::Place(_) => None,
-        });
         // A constant's own name may say nothing; the name that it was recognised by does.
         let fixed = parameters.iter().filter(|name| **name != source.name).copied().chain([source.leaf()]);
         let mut search = Search {
             lever,
             fixed: fixed.map(plain).collect(),
-            by_name: named.into_group_map().into_iter().collect(),
+            flows: &facts.flows,
             open: Vec::new(),
             seen: FnvHashSet::default(),
             found: Self::default(),
@@ -59,7 +54,7 @@ impl<'a> Readers<'a> {
             search.at_site(facts, source, site);
         }
         while let Some((name, is_sure)) = search.open.pop() {
-            for flow in search.by_name.get(name.as_str()).cloned().unwrap_or_default() {
+            for flow in facts.flows.of_name(&name) {
                 search.take(flow, is_sure, origin.site.as_ref());
             }
         }
@@ -84,8 +79,7 @@ impl<'a> Search<'a> {
     }
 
     fn at_site(&mut self, facts: &'a Facts, source: &Setting, site: &Site) {
-        for flow in facts.flows.iter().filter(|flow| matches!(&flow.from, Carrier::Place(place) if holds(place, site)))
-        {
+        for (_, flow) in facts.flows.of_places().filter(|(place, _)| holds(place, site)) {
             self.take(flow, false, Some(site));
         }
         // `f(**config)` reads by names that stand nowhere in the code.
@@ -107,7 +101,7 @@ impl<'a> Search<'a> {
                 let is_levers = self.is_levers(name);
                 let is_parameter = matches!(flow.to, Use::Parameter(_));
                 // A name that nothing is seen to read is some library's, and is not known to be this lever.
-                let is_read = self.by_name.contains_key(carrier_name(name).as_str());
+                let is_read = !self.flows.of_name(&carrier_name(name)).is_empty();
                 let is_passed_on = is_levers || (is_read && !self.is_anothers(name));
                 if is_passed_on {
                     return self.follow(name, is_levers || (is_sure && is_parameter));
@@ -116,7 +110,7 @@ impl<'a> Search<'a> {
             }
             // A command's option goes on into the script.
             Use::Keyword { name, call, .. }
-                if call.is_empty() && !self.is_anothers(name) && self.by_name.contains_key(name.as_str()) =>
+                if call.is_empty() && !self.is_anothers(name) && !self.flows.of_name(name).is_empty() =>
             {
                 return self.follow(name, self.is_levers(name));
             }

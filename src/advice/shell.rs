@@ -1,7 +1,7 @@
 //! Words and commands written for one shell, so that it runs none of their text. What cannot be is withheld.
 
 use crate::facts::{Command, Shell};
-use crate::secrets::{is_invisible, mask_words};
+use crate::secrets::{is_invisible, mask_variable, mask_words};
 
 /// PowerShell ends a quotation at any of these.
 const SINGLE_QUOTES: [char; 5] = ['\'', '‘', '’', '‚', '‛'];
@@ -11,8 +11,7 @@ pub fn command_line(command: &Command) -> Option<String> {
     let shell = command.shell;
     // Masking comes first, so that the asterisks are quoted.
     let variables = command.env.iter().map(|(name, value)| {
-        let masked: String =
-            mask_words(&[format!("{name}={value}")]).concat().chars().skip(name.chars().count() + 1).collect();
+        let masked = mask_variable(name, value);
         Some(match shell {
             Shell::Posix | Shell::Notebook => format!("{name}={}", quote(&masked, shell)?),
             Shell::Cmd => format!("{}&&", set_variable(name, &masked, shell)?),

@@ -77,8 +77,7 @@ pub fn can_go_with(it: &Incident<'_>, main: &Edit<'_>, companion: &Edit<'_>) -> 
 
 fn is_stale(edit: &Edit<'_>) -> bool {
     let now = edit.spelling.source.map(|source| &source.value).filter(|value| **value != crate::facts::Value::Unset);
-    now.zip(edit.current.as_ref())
-        .is_some_and(|(now, (then, _))| now != then && (now.number().is_none() || now.number() != then.number()))
+    now.zip(edit.current.as_ref()).is_some_and(|(now, (then, _))| !now.agrees_with(then))
 }
 
 fn staleness(it: &Incident<'_>, edit: &Edit<'_>) -> Option<String> {

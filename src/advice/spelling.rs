@@ -75,16 +75,8 @@ impl<'a> Spelling<'a> {
 
     pub fn of_knob(job: &Job<'_>, framework: &'a Framework, knob: &'a Knob) -> Self {
         let call = knob.call.as_deref().or(framework.call.as_deref());
-        let spelling = Self {
-            parameter: knob.name.clone(),
-            kind: framework.kind_of(knob),
-            call,
-            template: knob.apply.as_deref(),
-            syntax: framework.syntax,
-            doubt: None,
-            source: None,
-            has_rival: false,
-        };
+        let bare = Self::bare(&knob.name, framework.kind_of(knob));
+        let spelling = Self { call, template: knob.apply.as_deref(), syntax: framework.syntax, ..bare };
         match spelling.kind {
             ChangeKind::Flag if job.has_any_marker(&framework.keywords_with) => Self {
                 parameter: knob.name.trim_start_matches('-').replace('-', "_"),
@@ -97,17 +89,9 @@ impl<'a> Spelling<'a> {
     }
 
     pub fn of_setting(job: &Job<'_>, setting: &'a Setting) -> Self {
-        let plain = |kind| Self {
-            parameter: setting.name.clone(),
-            kind,
-            // A constant that is passed as a keyword is not itself one.
-            call: setting.owner.as_deref().filter(|_| normalise_name(&setting.name) == setting.key),
-            template: None,
-            syntax: Syntax::Yaml,
-            doubt: None,
-            source: None,
-            has_rival: false,
-        };
+        // A constant that is passed as a keyword is not itself one.
+        let call = setting.owner.as_deref().filter(|_| normalise_name(&setting.name) == setting.key);
+        let plain = |kind| Self { call, ..Self::bare(&setting.name, kind) };
         let takes_overrides = || job.facts.settings.iter().any(|other| other.style == Style::Override);
         match setting.style {
             Style::Flag => plain(ChangeKind::Flag),

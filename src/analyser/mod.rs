@@ -124,11 +124,6 @@ impl Analyser {
         self.conclude(assemble::report)
     }
 
-    /// What is held of each log.
-    pub(crate) fn log_texts(&self) -> impl Iterator<Item = &str> {
-        self.sources.iter().filter(|source| source.is_log).map(|log| log.document.text())
-    }
-
     /// How each cause weighs for the first failure.
     pub(crate) fn weigh(self) -> Vec<Weighing> {
         self.conclude(|job, _, _| job::tell(job).incidents.first().map(rules::weigh).unwrap_or_default())

@@ -25,7 +25,7 @@ impl Analyser {
         self.facts.markers.extend(found.parsers.into_iter().map(|parser| Located::new(parser, failure)));
         let facts = &mut self.facts;
         (facts.files, facts.openings, facts.choices, facts.flows) =
-            (found.files, found.openings, found.choices, found.flows);
+            (found.files, found.openings, found.choices, found.flows.into_iter().collect());
         facts.is_project_cut_short = found.is_cut_short;
     }
 

@@ -2,7 +2,7 @@ use std::collections::BTreeSet;
 use std::ops::Range;
 
 use super::prefix::Writer;
-use crate::facts::Span;
+use crate::facts::{Span, range_in};
 
 /// The clean text of one source, with a map back to the lines of the user's file.
 #[derive(Debug)]
@@ -41,7 +41,7 @@ impl Line<'_> {
 
     /// Where `part`, which must be a slice of this line, lies in the document.
     pub fn range_of(&self, part: &str) -> Range<usize> {
-        let start = self.offset + (part.as_ptr().addr() - self.text.as_ptr().addr());
+        let start = self.offset + range_in(self.text, part).start;
         start..start + part.len()
     }
 

@@ -20,7 +20,7 @@ use crate::cli::compare::Run;
 use crate::input::{self, Content};
 use crate::project::{self, Disk};
 use crate::report::{Cause, Report};
-use crate::{Analyser, Options, ReadError};
+use crate::{Analyser, Options, ReadError, assemble};
 
 const STDIN: &str = "<stdin>";
 /// No config, catalog or report comes near this; a larger file was named by mistake.
@@ -57,8 +57,13 @@ pub fn diagnose(args: &DiagnoseArgs, common: &Common) -> Result<u8, Error> {
     if unread == logs.len() {
         return Ok(status::COULD_NOT_WORK);
     }
-    let entry = project.as_ref().map(|disk| ledger::Entry::of(disk, (analyser.log_texts().collect_vec(), &common.set)));
-    let mut report = analyser.finish_unmasked();
+    let (mut report, entry) = analyser.conclude(|job, sources, notices| {
+        let report = assemble::report(job, sources, notices);
+        let texts = sources.iter().filter(|source| source.is_log).map(|log| log.document.text());
+        // Hashing a log takes time, and most reports name no line to patch.
+        let project = project.as_ref().filter(|_| patch::names_a_line(&report));
+        (report, project.map(|disk| ledger::Entry::of(disk, (texts.collect_vec(), &common.set))))
+    });
     entry.iter().for_each(|entry| patch::withhold_if_made(&mut report, entry));
     if pipe.as_ref().is_some_and(Interruptible::was_cut_short) {
         report.notices.push("Interrupted: this covers what had been read.".into());

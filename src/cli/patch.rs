@@ -22,10 +22,18 @@ fn say_why_none(report: &Report) {
     say(&format!("no patch: {}", all_fixes(report).find_map(Fix::why_withheld).unwrap_or(UNKNOWN)));
 }
 
+pub fn names_a_line(report: &Report) -> bool {
+    report.findings.iter().flat_map(|finding| &finding.fixes).any(is_in_a_file)
+}
+
+fn is_in_a_file(fix: &Fix) -> bool {
+    fix.changes.iter().any(|change| change.site.is_some()) || !fix.rewrites.is_empty()
+}
+
 pub fn withhold_if_made(report: &mut Report, entry: &Entry<'_>) {
     let Some(path) = entry.patched_file() else { return };
     let fixes = report.findings.iter_mut().flat_map(|finding| &mut finding.fixes);
-    for fix in fixes.filter(|fix| fix.changes.iter().any(|change| change.site.is_some()) || !fix.rewrites.is_empty()) {
+    for fix in fixes.filter(|fix| is_in_a_file(fix)) {
         fix.withhold(&format!("this log has patched {path} already. Run the job again"));
     }
 }

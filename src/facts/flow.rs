@@ -1,3 +1,5 @@
+use fnv::FnvHashMap;
+
 use super::site::Site;
 
 /// One place in the job's files that reads a value, whether or not this run got as far as that.
@@ -6,6 +8,39 @@ pub struct Flow {
     pub from: Carrier,
     pub to: Use,
     pub at: Site,
+}
+
+/// A project's flows, by what they come from.
+#[derive(Debug, Clone, Default)]
+pub struct Flows {
+    of_names: FnvHashMap<String, Vec<Flow>>,
+    of_places: Vec<Flow>,
+}
+
+impl Flows {
+    pub fn of_name(&self, name: &str) -> &[Flow] {
+        self.of_names.get(name).map_or(&[], Vec::as_slice)
+    }
+
+    pub fn of_places(&self) -> impl Iterator<Item = (&Site, &Flow)> {
+        self.of_places.iter().filter_map(|flow| match &flow.from {
+            Carrier::Place(place) => Some((place, flow)),
+            Carrier::Name(_) => None,
+        })
+    }
+}
+
+impl FromIterator<Flow> for Flows {
+    fn from_iter<I: IntoIterator<Item = Flow>>(all: I) -> Self {
+        let mut flows = Self::default();
+        for flow in all {
+            match &flow.from {
+                Carrier::Name(name) => flows.of_names.entry(name.clone()).or_default().push(flow),
+                Carrier::Place(_) => flows.of_places.push(flow),
+            }
+        }
+        flows
+    }
 }
 
 #[derive(Debug, Clone, PartialEq)]

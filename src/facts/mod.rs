@@ -24,7 +24,7 @@ pub use command::{Command, Shell, file_name};
 pub use device::{Device, DeviceProcess};
 pub use ending::Tone;
 pub use event::{BadValue, Event, EventKind, Figure, Figures, Idleness, Pool, Producer, Shortage, Space, Trouble};
-pub use flow::{Carrier, Flow, Use, carrier_name};
+pub use flow::{Carrier, Flow, Flows, Use, carrier_name};
 pub use inspection::{Finiteness, Holder, Inspection, Roles};
 pub use program::{Buffer, Program, Rematerialization};
 pub use reading::{Measure, Metric, Progress, Quantity, Reading};
@@ -32,7 +32,7 @@ pub use setting::{Setting, Style, Value, is_plain_name, normalise_name};
 pub use shape::{Dtype, Shape};
 pub use sign::{Activity, Sign};
 pub use site::{Doubt, Opening, Origin, ProjectFile, Route, Site};
-pub use span::{Located, Span, starts_word};
+pub use span::{Located, Span, range_in, starts_word};
 pub use suggestion::{Direction, Suggestion};
 pub use trace::{Death, Frame, Language, Trace};
 
@@ -57,7 +57,7 @@ pub struct Facts {
     /// The project's files that were read.
     pub files: Vec<ProjectFile>,
     pub openings: Vec<Opening>,
-    pub flows: Vec<Flow>,
+    pub flows: Flows,
     /// A limit kept some of the project from being read.
     pub is_project_cut_short: bool,
     /// The name of each variable that the job was started with, where oomdoc started it.

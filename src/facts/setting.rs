@@ -127,6 +127,11 @@ impl Value {
         (sides.len() == 2).then_some((sides, separator))
     }
 
+    /// Whether the two are equal, where 1 is 1.0.
+    pub fn agrees_with(&self, other: &Self) -> bool {
+        self == other || self.number().is_some_and(|own| Some(own) == other.number())
+    }
+
     pub fn number(&self) -> Option<f64> {
         match *self {
             Self::Integer(integer) => Some(integer as f64),

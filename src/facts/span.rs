@@ -33,6 +33,12 @@ impl<T> Located<T> {
     }
 }
 
+/// Where `part`, which must be a slice of `text`, lies in it.
+pub fn range_in(text: &str, part: &str) -> std::ops::Range<usize> {
+    let start = part.as_ptr().addr() - text.as_ptr().addr();
+    start..start + part.len()
+}
+
 /// Whether an offset is not between two letters of one word.
 pub fn starts_word(text: &str, at: usize) -> bool {
     let is_letter = |letter: char| letter.is_ascii_alphabetic();

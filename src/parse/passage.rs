@@ -11,7 +11,7 @@ use regex::bytes::{Regex, RegexBuilder};
 
 use super::figure;
 use crate::clean::Document;
-use crate::facts::{Bytes, Event, EventKind, Figure, Located, Shortage, Span};
+use crate::facts::{Bytes, Event, EventKind, Figure, Located, Shortage, Span, range_in};
 
 /// How far `line` looks to each side; a progress bar or a collapsed paste can make a line megabytes long.
 const LINE_REACH: usize = 600;
@@ -74,7 +74,7 @@ impl<'a> Passage<'a> {
 
     /// Where `part`, which must be a slice of this passage's text, lies.
     pub fn part(self, part: &str) -> Self {
-        let start = self.start + (part.as_ptr().addr() - self.text().as_ptr().addr());
+        let start = self.start + range_in(self.text(), part).start;
         self.at(start..start + part.len())
     }
 

@@ -7,7 +7,7 @@ use itertools::Itertools;
 use super::arguments::{Arguments, Extent};
 use super::store::folder_of;
 use super::{Leads, Reader};
-use crate::facts::Frame;
+use crate::facts::{Frame, range_in};
 
 const MAX_FRAMES: usize = 48;
 const MAX_CONFIGS: usize = 4;
@@ -45,10 +45,7 @@ pub fn frames(reader: &mut Reader<'_>, leads: &Leads<'_>) -> Vec<Place> {
         reader.store.allowance.spend(text.len());
         let lines = text.lines().zip(1..).filter(|(line, _)| line.contains(frame.code.trim()));
         let nearest = lines.min_by_key(|(_, number): &(_, u64)| number.abs_diff(frame.line.unwrap_or(0)));
-        let line = nearest.map(|(line, _)| {
-            let start = line.as_ptr().addr() - text.as_ptr().addr();
-            start..start + line.len()
-        });
+        let line = nearest.map(|(line, _)| range_in(text, line));
         Some(Place { file, function: frame.function.clone(), line })
     };
     own.iter().filter_map(place).collect()

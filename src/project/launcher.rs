@@ -7,7 +7,7 @@ use super::shell::Shell;
 use super::store::{folder_of, joined};
 use super::values::Traced;
 use super::{Leads, Reader, make, mentions};
-use crate::facts::{Carrier, Doubt, Flow, Opening, Site, Style, Use, Value, file_name, normalise_name};
+use crate::facts::{Carrier, Doubt, Flow, Opening, Site, Style, Use, Value, file_name, normalise_name, range_in};
 
 pub const FOLDERS: [&str; 7] = ["", "scripts", "slurm", "jobs", "bin", "sbatch", "launch"];
 const ENDINGS: [&str; 9] = [".sh", ".bash", ".sbatch", ".slurm", ".job", ".pbs", ".sub", ".lsf", "akefile"];
@@ -251,8 +251,7 @@ fn directives(text: &str) -> impl Iterator<Item = (&str, std::ops::Range<usize>)
         let rest = ["#SBATCH", "#BSUB", "#PBS"].iter().find_map(|mark| line.strip_prefix(mark))?.trim_start();
         let (name, value) = rest.split_once(['=', ' '])?;
         let value = value.split_whitespace().next()?.trim_matches(['"', '\'']);
-        let start = value.as_ptr() as usize - text.as_ptr() as usize;
-        Some((name, start..start + value.len()))
+        Some((name, range_in(text, value)))
     })
 }
 

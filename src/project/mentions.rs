@@ -4,17 +4,12 @@ use itertools::Itertools;
 
 use super::Reader;
 use super::values::Held;
-use crate::facts::{Carrier, Flow, Site, Use, carrier_name};
+use crate::facts::{Carrier, Flow, Site, Use, carrier_name, range_in};
 
 const PRINTERS: [&str; 8] = ["echo", "printf", "println", "print", "info", "show", "warn", "export"];
 
 fn is_in_name(letter: char) -> bool {
     letter.is_alphanumeric() || letter == '_'
-}
-
-fn site_of(part: &str, text: &str, file: usize) -> Site {
-    let start = part.as_ptr().addr() - text.as_ptr().addr();
-    Site { file, range: start..start + part.len() }
 }
 
 /// Each command, with its continued lines, as its words.
@@ -51,7 +46,7 @@ pub fn in_script(reader: &mut Reader<'_>, file: usize) {
         for (index, word) in words.iter().enumerate() {
             for (name, is_whole) in variables_in(word, has_bare_names) {
                 let to = use_in_command(&words[..index], word, is_whole);
-                let at = site_of(name, text, file);
+                let at = Site { file, range: range_in(text, name) };
                 if matches!(to, Use::Keyword { .. }) {
                     taken.push(name);
                     reader.flows.extend(takers.contains(name).then(|| Flow {
@@ -74,7 +69,7 @@ fn variables_in(word: &str, has_bare_names: bool) -> impl Iterator<Item = (&str,
         value.strip_prefix('$').unwrap_or_default().trim_start_matches(['{', '(']).trim_end_matches(['}', ')']);
     let only = inside.split(":-").next().unwrap_or_default();
     word.split(|letter| !is_in_name(letter)).filter_map(move |name| {
-        let before = &word[..name.as_ptr().addr() - word.as_ptr().addr()];
+        let before = &word[..range_in(word, name).start];
         let is_read = has_bare_names || ["$", "${", "$("].iter().any(|mark| before.ends_with(mark));
         (is_read && !name.is_empty()).then_some((name, name == only && !has_bare_names))
     })
@@ -137,7 +132,7 @@ pub fn in_julia(reader: &mut Reader<'_>, file: usize) {
         }
         let mut previous = "";
         for name in names.take_while(|_| reader.store.allowance.spend_steps(1)) {
-            let at = site_of(name, text, file);
+            let at = Site { file, range: range_in(text, name) };
             let (before, after) = (text[..at.range.start].trim_end(), text[at.range.end..].trim_start_matches(' '));
             let keyword = std::mem::replace(&mut previous, name).to_owned();
             let to = match (before.ends_with('='), after.starts_with([',', ')', '\n', '\r']) || after.is_empty()) {

@@ -65,7 +65,11 @@ impl Fix {
     pub(crate) fn withhold(&mut self, reason: &str) {
         (self.patch, self.rewrites) = (None, Vec::new());
         self.notes.retain(|note| !note.starts_with(Self::WITHHELD));
-        self.notes.push(format!("{}{reason}.", Self::WITHHELD));
+        self.notes.push(Self::withholding_note(reason));
+    }
+
+    pub(crate) fn withholding_note(reason: &str) -> String {
+        format!("{}{reason}.", Self::WITHHELD)
     }
 
     /// Why it has no patch, though the line to edit is known.

@@ -2,6 +2,8 @@
 
 use std::ops::Range;
 
+use crate::facts::range_in;
+
 const PREFIXES: [&str; 18] = [
     "hf_",
     "ghp_",
@@ -25,13 +27,9 @@ const PREFIXES: [&str; 18] = [
 const LEAST_LENGTH: usize = 16;
 
 pub fn secrets_in(text: &str) -> Vec<Range<usize>> {
-    let range_of = |part: &str| {
-        let start = part.as_ptr().addr() - text.as_ptr().addr();
-        start..start + part.len()
-    };
     let urls = text.split("://").skip(1).filter_map(|rest| rest.split([' ', '\t', '\'', '"']).next());
     let words = text.split(|letter: char| !letter.is_ascii_alphanumeric() && !"_-.+".contains(letter));
-    urls.flat_map(in_url).chain(words.flat_map(in_word)).map(range_of).collect()
+    urls.flat_map(in_url).chain(words.flat_map(in_word)).map(|secret| range_in(text, secret)).collect()
 }
 
 /// `url` starts after its scheme.

@@ -53,6 +53,11 @@ pub fn mask_words(words: &[String]) -> Vec<String> {
     masked
 }
 
+/// Masks a variable's value, which its name may give away.
+pub fn mask_variable(name: &str, value: &str) -> String {
+    mask_words(&[format!("{name}={value}")]).concat().chars().skip(name.chars().count() + 1).collect()
+}
+
 /// For `--name=two words`.
 fn rest_too(word: &str, shown: String) -> String {
     match shown.split_once("=*") {

@@ -3,10 +3,10 @@
 use itertools::Itertools;
 use serde_json::{Map, Value};
 
-use super::{mask, mask_words};
-use crate::report::Report;
+use super::{mask, mask_variable, mask_words};
+use crate::report::{Fix, Report};
 
-const NO_PATCH: &str = "No patch: a line of it may hold a secret. --apply can still make it.";
+const HOLDS_A_SECRET: &str = "a line of it may hold a secret. --apply can still make it";
 
 /// The report as it may be shown. What is never serialised, such as the text of the files to edit, is left behind.
 pub fn masked(report: &Report) -> Report {
@@ -45,18 +45,17 @@ fn mask_object(fields: &mut Map<String, Value>) {
                 let texts = words.iter().map(|word| word.as_str().unwrap_or_default().to_owned()).collect_vec();
                 *words = mask_words(&texts).into_iter().map(Value::String).collect();
             }
-            ("env", Value::Object(variables)) => variables.iter_mut().for_each(mask_variable),
+            ("env", Value::Object(variables)) => {
+                for (name, value) in variables {
+                    *value = mask_variable(name, value.as_str().unwrap_or_default()).into();
+                }
+            }
             _ => mask_value(value),
         }
     }
     if has_lost_patch && let Some(Value::Array(notes)) = fields.get_mut("notes") {
-        notes.push(NO_PATCH.into());
+        notes.push(Fix::withholding_note(HOLDS_A_SECRET).into());
     }
-}
-
-fn mask_variable((name, value): (&String, &mut Value)) {
-    let assignment = mask_words(&[format!("{name}={}", value.as_str().unwrap_or_default())]).concat();
-    *value = assignment.chars().skip(name.chars().count() + 1).collect::<String>().into();
 }
 
 fn is_safe_in_a_patch(line: &str) -> bool {

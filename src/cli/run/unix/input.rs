@@ -41,19 +41,18 @@ impl Input {
 
     /// Fails with the reason. `files` are the job's own, which may name a pipe as its command can.
     pub fn rewind(&self, command: &Command, files: &[PathBuf]) -> Result<(), String> {
-        let used_up = self
-            .descriptors
-            .iter()
-            .filter(|(number, start)| position(*number) != *start || is_stream(&format!("/dev/fd/{number}")));
-        if let Some((number, _)) = { used_up }.next() {
+        let is_used_up = |(number, start): &&(u8, Option<String>)| {
+            position(*number) != *start || is_stream(&format!("/dev/fd/{number}"))
+        };
+        if let Some((number, _)) = self.descriptors.iter().find(is_used_up) {
             return Err(format!("the job has input on descriptor {number}, which cannot be read again"));
         }
         // make names the pipe of its job server there.
         let variables = std::env::vars_os().filter(|(name, _)| !name.to_string_lossy().ends_with("FLAGS"));
-        let texts = (command.argv.iter().cloned())
+        let mut texts = (command.argv.iter().cloned())
             .chain(variables.map(|(_, value)| value.to_string_lossy().into_owned()))
             .chain(files.iter().filter_map(|file| fs::read_to_string(file).ok()));
-        if let Some(pipe) = { texts }.find_map(|text| pipe_named_in(&text)) {
+        if let Some(pipe) = texts.find_map(|text| pipe_named_in(&text)) {
             return Err(format!("{pipe} is a pipe, which cannot be read again. Save the input to a file first"));
         }
         match self.stdin {

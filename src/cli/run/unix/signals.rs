@@ -117,7 +117,10 @@ fn pass_on(mut incoming: iterator::Signals, shared: &Mutex<Shared>) {
         let was_with_us = job_then == Some(job) && getpgid(Some(job)) == Ok(getpgrp());
         for number in arrived {
             // A job that heard of the new size first has read the old one.
-            let is_resized = number == SIGWINCH && shared.terminals.iter().map(Terminal::follow_size).count() > 0;
+            let is_resized = number == SIGWINCH && !shared.terminals.is_empty();
+            if is_resized {
+                shared.terminals.iter().for_each(Terminal::follow_size);
+            }
             if is_resized || !(was_with_us && had.contains(&number)) {
                 send(job, number);
             }
