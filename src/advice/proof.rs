@@ -34,7 +34,8 @@ pub fn doubt(it: &Incident<'_>, edits: &[Edit<'_>], targets: &[Target], readers:
     if facts.is_project_cut_short {
         return Some("the job's files could not all be read".into());
     }
-    let is_confirmed = edits.iter().any(|edit| is_confirmed(facts, edit));
+    // The main value vouches for its companions, and not they for it: many runs share an accumulation of 1.
+    let is_confirmed = edits.first().is_some_and(|main| is_confirmed(facts, main));
     let doubts = itertools::izip!(edits, targets, readers).flat_map(|(edit, target, readers)| {
         let origin = edit.spelling.source.and_then(|source| source.origin.as_ref());
         let doubts = [

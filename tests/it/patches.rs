@@ -169,3 +169,13 @@ fn a_schedulers_flag_is_not_added_to_the_jobs_command() {
     let fix = folder.oomdoc(&["train_7.out", "--format", "json"]).report().findings.remove(0).fixes.remove(0);
     assert!(fix.changes[0].parameter == "-M" && fix.changes[0].proposed.is_some() && fix.patch.is_none(), "{fix:?}");
 }
+
+#[test]
+fn the_accumulation_in_the_log_does_not_vouch_for_the_batch() {
+    let body = "args = TrainingArguments(per_device_train_batch_size=32, gradient_accumulation_steps=2)";
+    let folder = project(body, &[], "gradient_accumulation_steps=2");
+    let log = File::options().write(true).open(folder.path("job.log")).unwrap();
+    log.set_modified(SystemTime::now() - Duration::from_secs(60)).unwrap();
+    let Output { stdout, stderr, .. } = folder.oomdoc(&["job.log", "--diff"]);
+    assert!(stderr.contains("train.py has changed since the log was written"), "{stdout}");
+}

@@ -56,3 +56,10 @@ fn the_jobs_status_is_seen_where_sigchld_was_ignored() {
     let output = Folder::with(&[]).shell("trap '' CHLD; exec \"$OOMDOC\" run -- sh -c 'exit 0'");
     assert_eq!((output.status, output.stderr.as_str()), (0, ""));
 }
+
+#[test]
+fn with_no_shell_beside_the_job_a_resize_is_not_taken_for_ctrl_c() {
+    let job = "for own in $(cat /proc/$PPID/task/*/children); do [ $own = $$ ] || kill -KILL $own; done
+        kill -WINCH $PPID; sleep 1";
+    assert_eq!(Folder::with(&[]).oomdoc(&["run", "--", "sh", "-c", job]).status, 0);
+}

@@ -89,11 +89,12 @@ impl Signals {
     /// After Ctrl-C a shell goes on with its script unless its child died of the signal, so we die as the job did.
     pub fn finish(self) {
         let mut shared = lock(&self.shared);
-        if self.stop() == Some(SIGINT) {
+        let is_interrupted = self.stop() == Some(SIGINT);
+        if is_interrupted {
             shared.had_by_the_group();
         }
         shared.witness = None;
-        if shared.is_group_interrupted && !shared.has_outlived_interrupt {
+        if is_interrupted && shared.is_group_interrupted && !shared.has_outlived_interrupt {
             let _ = low_level::emulate_default_handler(SIGINT);
         }
     }
