@@ -151,12 +151,21 @@ pub fn diagnose(it: &Incident<'_>) -> Option<Diagnosis> {
     };
     let lead = lead_over(&mut others.iter().filter(is_rival));
     let is_likely = LIKELY.iter().any(|(least, least_lead)| evidence >= *least && lead >= *least_lead);
-    let lacks_its_lever = best.rule.cause == Cause::BatchSize && !it.has_batch();
     let confidence = match (is_sure, is_likely) {
-        _ if lacks_its_lever => Confidence::Low,
+        _ if rests_on_a_guess(best.rule.cause, it) => Confidence::Low,
         (true, _) => Confidence::High,
         (_, true) => Confidence::Medium,
         _ => Confidence::Low,
     };
     Some(Diagnosis { best, confidence, others })
+}
+
+/// However the signals add up, nothing shows the one thing that the cause needs.
+fn rests_on_a_guess(cause: Cause, it: &Incident<'_>) -> bool {
+    match cause {
+        Cause::BatchSize => !it.has_batch(),
+        // A call from a new place may also be a part of training that runs less often.
+        Cause::EvaluationMemory => it.is_a_new_call() && it.evaluation().is_none() && !it.infers(),
+        _ => false,
+    }
 }

@@ -156,8 +156,11 @@ fn course(history: History<'_>, now: &Split, frames: &[Frame], projection: Optio
 fn is_a_new_call(history: History<'_>) -> bool {
     let Some(failure) = history.replay.failure else { return false };
     let refused = history.sites.at(failure.event.stack);
-    let last_step = history.rounds.steps.last_end_before(failure.moment).filter(|_| refused.phase == Phase::Forward);
-    last_step.is_some_and(|end| {
+    // One round of a loop may hold several steps, as a GAN's does, so its places are not known after the first.
+    if refused.phase != Phase::Forward || history.rounds.steps.at(failure.moment) < 2 {
+        return false;
+    }
+    history.rounds.steps.last_end_before(failure.moment).is_some_and(|end| {
         let in_steps = history.replay.blocks.iter().filter(|block| block.born <= end).map(|block| history.site(block));
         let mut callers = in_steps.filter(|site| site.phase == Phase::Forward).map(|site| site.caller).peekable();
         callers.peek().is_some() && callers.all(|caller| caller != refused.caller)

@@ -222,7 +222,19 @@ fn a_call_from_a_new_place_is_not_blamed_on_the_batch_that_fitted() {
         card.free(output);
         (0..if number == 3 { 8 } else { 0 }).for_each(|_| _ = card.alloc(2500, &whole_test_set));
     };
-    assert_eq!(after_steps(3, testing, &whole_test_set).0, Cause::EvaluationMemory);
+    // It may also be a part of training that runs every few steps, so the cause stays open.
+    assert_eq!(after_steps(3, testing, &whole_test_set), (Cause::EvaluationMemory, Confidence::Low));
+}
+
+#[test]
+fn the_second_network_of_a_gans_first_round_is_no_evaluation() {
+    let generator = LAYER.replace("train.py:30", "train.py:32");
+    assert_ne!(generator, LAYER);
+    let second_half = |card: &mut Card, _, output| {
+        card.free(output);
+        (0..8).for_each(|_| _ = card.alloc(2500, &generator));
+    };
+    assert_eq!(after_steps(1, second_half, &generator).0, Cause::BatchSize);
 }
 
 #[test]
