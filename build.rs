@@ -27,7 +27,9 @@ const OTHER_KEYS: [&str; 9] =
 
 fn main() -> Outcome<()> {
     let out = PathBuf::from(env::var("OUT_DIR")?);
-    fs::write(out.join("frameworks.rs"), framework_index(&read_folder("catalog/frameworks")?)?)?;
+    let frameworks = read_folder("catalog/frameworks")?;
+    fs::write(out.join("frameworks.rs"), framework_index(&frameworks)?)?;
+    fs::write(out.join("markers.rs"), markers(&frameworks))?;
     fs::write(out.join("models.rs"), models(&read_folder("catalog/models")?)?)?;
     fs::write(out.join("settings.rs"), settings(&read_file("catalog/settings.toml")?)?)?;
     fs::write(out.join("calls.rs"), calls(&read_file("catalog/calls.toml")?)?)?;
@@ -110,16 +112,24 @@ fn framework_index(files: &[(PathBuf, Value)]) -> Outcome<String> {
         let [recognise, commands, packages] =
             ["recognise", "commands", "packages"].map(|key| strings(frameworks(), key));
         let ids: Vec<_> = frameworks().filter_map(|framework| framework.get("id")?.as_str()).collect();
-        let leanings = frameworks().flat_map(|framework| items(framework, "leanings"));
-        let mut other_markers = strings(frameworks().flat_map(|framework| items(framework, "phases")), "banners");
-        other_markers.extend(["entry_points", "keywords_with"].into_iter().flat_map(|key| strings(frameworks(), key)));
-        other_markers.extend(strings(leanings, "with"));
         writeln!(
             index,
-            "BuiltIn {{ ids: &{ids:?}, recognise: &{recognise:?}, commands: &{commands:?}, packages: &{packages:?}, other_markers: &{other_markers:?}, toml: include_str!({path:?}) }},"
+            "BuiltIn {{ ids: &{ids:?}, recognise: &{recognise:?}, commands: &{commands:?}, packages: &{packages:?}, toml: include_str!({path:?}) }},"
         )?;
     }
     Ok(index + "]")
+}
+
+/// As `Framework::markers` lists them, for all frameworks and in order.
+fn markers(files: &[(PathBuf, Value)]) -> String {
+    let frameworks = || files.iter().flat_map(|(_, file)| items(file, "framework"));
+    let mut markers = strings(frameworks().flat_map(|framework| items(framework, "phases")), "banners");
+    markers
+        .extend(["recognise", "entry_points", "keywords_with"].into_iter().flat_map(|key| strings(frameworks(), key)));
+    markers.extend(strings(frameworks().flat_map(|framework| items(framework, "leanings")), "with"));
+    markers.sort_unstable();
+    markers.dedup();
+    format!("&{markers:?}")
 }
 
 fn lexicon(files: &[(PathBuf, Value)]) -> Outcome<String> {

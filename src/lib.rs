@@ -34,6 +34,7 @@ mod config;
 mod facts;
 mod input;
 mod job;
+mod literals;
 #[cfg(feature = "markup")]
 #[doc(hidden)]
 pub mod page;

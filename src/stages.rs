@@ -42,8 +42,8 @@ pub fn find_stems(text: &str) -> usize {
 }
 
 /// Counts the matches, as the parsers find them.
-pub fn find_literals(text: &str, literals: &[&str]) -> usize {
-    parse::literals::find_all(text, literals, usize::MAX / 2).len()
+pub fn find_literals(text: &str, literals: &[&'static str]) -> usize {
+    crate::literals::Literals::new(literals.iter().copied()).find(text, |_| usize::MAX).len()
 }
 
 pub fn clean(log: Vec<u8>) -> Cleaned {
@@ -53,7 +53,7 @@ pub fn clean(log: Vec<u8>) -> Cleaned {
 /// Counts the events.
 pub fn parse(cleaned: &Cleaned) -> usize {
     let mut facts = Facts::default();
-    parse::log(&cleaned.0, &parse::Vocabulary::of(&Options::default().catalog), &mut facts);
+    parse::log(&cleaned.0, Options::default().catalog.vocabulary(), &mut facts);
     facts.events.len()
 }
 

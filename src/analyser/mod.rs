@@ -21,7 +21,7 @@ use crate::config::Precision;
 use crate::facts::{Bytes, Death, Facts};
 use crate::input::{self, CellTexts, Content, MAX_NOTEBOOK, MAX_WINDOW};
 use crate::job::Job;
-use crate::parse::{self, STEMS, Vocabulary};
+use crate::parse::{self, STEMS};
 use crate::report::Report;
 use crate::scan::{Kept, Scanner};
 use crate::snapshot::{self, Snapshot};
@@ -202,7 +202,7 @@ impl Analyser {
     fn add_contexts(&mut self) {
         for (name, text) in &self.options.contexts {
             let document = clean(self.sources.len(), Kept::whole(text.clone().into_bytes()).windows);
-            parse::surroundings(&document, &Vocabulary::of(&self.options.catalog), &mut self.facts);
+            parse::surroundings(&document, self.options.catalog.vocabulary(), &mut self.facts);
             self.sources.push(Source::new(name, document));
             self.notices.extend(options::why_unread(name, text));
         }
@@ -237,8 +237,8 @@ impl Analyser {
         }
         observed.devices.splice(0..0, self.options.device.take());
         self.folder = observed.folder.clone();
-        let markers = self.options.catalog.markers();
-        let source = observed.into_facts(self.options.given, self.sources.len(), &markers, &mut self.facts);
+        let vocabulary = self.options.catalog.vocabulary();
+        let source = observed.into_facts(self.options.given, self.sources.len(), vocabulary, &mut self.facts);
         self.sources.push(source);
     }
 
@@ -256,7 +256,7 @@ impl Analyser {
         let document = clean(self.sources.len(), kept.windows);
         if self.kept_bytes >= ROOM_FOR_ALL {
             let mut own = Facts::default();
-            parse::log(&document, &Vocabulary::default(), &mut own);
+            parse::log(&document, self.options.catalog.vocabulary(), &mut own);
             // The one rank that ran out of memory may come after many that only echo it.
             let is_first_of_ours = !own.events.is_empty() && self.facts.events.iter().all(|event| event.advisory);
             let is_first_death = |death: &Death| !death.is_echo || self.facts.deaths.is_empty();
@@ -274,7 +274,7 @@ impl Analyser {
             ));
         }
         self.kept_bytes += size;
-        parse::log(&document, &Vocabulary::of(&self.options.catalog), &mut self.facts);
+        parse::log(&document, self.options.catalog.vocabulary(), &mut self.facts);
         self.sources.push(Source { repeats: kept.repeats, is_log: true, ..Source::new(name, document) });
     }
 
@@ -285,7 +285,7 @@ impl Analyser {
         let index = self.sources.len();
         if is_source_code {
             let document = clean(index, scanner.finish().windows);
-            parse::cells(&document, &Vocabulary::of(&self.options.catalog), &mut self.facts);
+            parse::cells(&document, self.options.catalog.vocabulary(), &mut self.facts);
             self.sources.push(Source::new(name, document));
         } else {
             self.add_log(name, scanner.finish());

@@ -6,6 +6,7 @@ use itertools::Itertools;
 
 use super::writer::Writer;
 use crate::assemble::Source;
+use crate::catalog::Vocabulary;
 use crate::catalog::names;
 use crate::facts::{
     Authority, Bytes, Claim, Command, Death, Device, Event, EventKind, Facts, Located, Metric, Producer, Quantity,
@@ -69,9 +70,9 @@ impl Observed {
         })
     }
 
-    pub fn into_facts(mut self, given: Given, source: usize, markers: &[&str], facts: &mut Facts) -> Source {
+    pub fn into_facts(mut self, given: Given, source: usize, vocabulary: &Vocabulary, facts: &mut Facts) -> Source {
         let mut writer = Writer::new(source, None);
-        self.add_commands(markers, &mut writer, facts);
+        self.add_commands(vocabulary, &mut writer, facts);
         facts.add_size(Quantity::HostTotal, writer.size("the machine's RAM", self.host_total));
         if let Some((limit, setter)) = self.host_limit {
             facts.add_size(Quantity::HostLimit, writer.size(setter, Some(limit)));
@@ -133,7 +134,7 @@ impl Observed {
         facts.events.push(Event { span, rank: None, kind, advisory: false });
     }
 
-    fn add_commands(&self, markers: &[&str], writer: &mut Writer, facts: &mut Facts) {
+    fn add_commands(&self, vocabulary: &Vocabulary, writer: &mut Writer, facts: &mut Facts) {
         let Some(command) = &self.command else { return };
         let commands =
             [command].into_iter().chain(self.script_that_failed(facts).filter(|_| command.script().is_none()));
@@ -148,8 +149,8 @@ impl Observed {
                     1,
                 );
             }
-            let seen = markers.iter().filter(|marker| line.contains(**marker));
-            facts.markers.extend(seen.map(|marker| Located::new((*marker).to_owned(), span)));
+            let seen = vocabulary.markers_in(&line);
+            facts.markers.extend(seen.map(|marker| Located::new(marker.to_owned(), span)));
             facts.claims.extend(claims.into_iter().map(|claim| claim.with_authority(Authority::Process)));
             facts.commands.push(command.clone());
         }
@@ -250,7 +251,7 @@ mod tests {
             Observed { host_limit, peak_host, ..Observed::default() }.into_facts(
                 Given { exit_code: Some(139), ..Given::default() },
                 0,
-                &[],
+                crate::catalog::Catalog::default().vocabulary(),
                 &mut facts,
             );
             facts.events.len()

@@ -44,7 +44,7 @@ impl Analyser {
         let (facts, catalog, line) = (&mut self.facts, &self.options.catalog, command.argv.join(" "));
         let programs = catalog.matching(|mark| matches!(mark, Mark::Command(words) if command.holds(words)));
         facts.named_programs.extend(programs.into_iter().map(|program| program.id.clone()));
-        let markers = catalog.markers().into_iter().filter(|marker| line.contains(marker));
+        let markers = catalog.vocabulary().markers_in(&line);
         facts.markers.extend(markers.map(|marker| Located::new(marker.to_owned(), span)));
         let is_new = |claim: &Claim| {
             let is_in_own_words =

@@ -1,7 +1,10 @@
 //! What words mean, in any framework. The data is `catalog/lexicon`, which `build.rs` turns into these tables.
 
+use std::sync::LazyLock;
+
 use super::words::cut;
 use crate::facts::{Activity, Sign};
+use crate::literals::Literals;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Meaning {
@@ -76,10 +79,12 @@ pub fn terms_of_frame(frame: FrameText<'_>) -> Vec<&'static Term> {
     found.extend(matches(&file, Place::File));
     found.extend(matches(&cut(frame.code), Place::Code));
     let path = below_environment(frame.path);
-    found.extend((0..TERMS.len()).filter(|&term| {
-        TERMS[term].packages.iter().any(|package| holds(path, package, '/'))
-            || TERMS[term].marks.iter().any(|mark| frame.code.contains(mark))
-    }));
+    PACKAGES.literals.for_each_match(path, |index, at| {
+        if is_whole(path, at..at + PACKAGES.literals.text(index).len(), '/') {
+            found.push(PACKAGES.terms[index]);
+        }
+    });
+    MARKS.literals.for_each_match(frame.code, |index, _| found.push(MARKS.terms[index]));
     found.sort_unstable();
     found.dedup();
     found.into_iter().map(|term| &TERMS[term]).collect()
@@ -91,8 +96,29 @@ pub fn terms_of_name(name: &str, place: Place) -> Vec<&'static Term> {
 }
 
 /// The texts to look for in a log's lines, in lower case.
-pub fn printed() -> impl Iterator<Item = (&'static str, &'static Term)> {
-    PRINTED.iter().map(|(text, term)| (*text, &TERMS[*term]))
+pub static PRINTED_TEXTS: LazyLock<Texts> = LazyLock::new(|| Texts::new(PRINTED.iter().copied()));
+static PACKAGES: LazyLock<Texts> = LazyLock::new(|| Texts::of(|term| term.packages));
+static MARKS: LazyLock<Texts> = LazyLock::new(|| Texts::of(|term| term.marks));
+
+/// Texts that are searched for together, each with its term.
+pub struct Texts {
+    pub literals: Literals,
+    terms: Vec<usize>,
+}
+
+impl Texts {
+    fn new(texts: impl Iterator<Item = (&'static str, usize)>) -> Self {
+        let (texts, terms): (Vec<_>, _) = texts.unzip();
+        Self { literals: Literals::new(texts), terms }
+    }
+
+    fn of(texts: fn(&Term) -> &'static [&'static str]) -> Self {
+        Self::new(TERMS.iter().enumerate().flat_map(|(index, term)| texts(term).iter().map(move |text| (*text, index))))
+    }
+
+    pub fn term(&self, index: usize) -> &'static Term {
+        &TERMS[self.terms[index]]
+    }
 }
 
 fn matches(words: &str, place: Place) -> impl Iterator<Item = usize> {
@@ -116,10 +142,12 @@ fn matches(words: &str, place: Place) -> impl Iterator<Item = usize> {
 
 /// Whether `part` is in `text` with a `separator` or an end on each side.
 fn holds(text: &str, part: &str, separator: char) -> bool {
-    text.match_indices(part).any(|(at, _)| {
-        let after = &text[at + part.len()..];
-        (at == 0 || text[..at].ends_with(separator)) && (after.is_empty() || after.starts_with(separator))
-    })
+    text.contains(part) && text.match_indices(part).any(|(at, _)| is_whole(text, at..at + part.len(), separator))
+}
+
+fn is_whole(text: &str, part: std::ops::Range<usize>, separator: char) -> bool {
+    let (before, after) = (&text[..part.start], &text[part.end..]);
+    (before.is_empty() || before.ends_with(separator)) && (after.is_empty() || after.starts_with(separator))
 }
 
 /// The folders above `site-packages` name an environment, and say nothing of the code.

@@ -11,9 +11,10 @@ pub mod lexicon;
 pub mod look_alike;
 mod model;
 pub mod names;
+mod vocabulary;
 pub mod words;
 
-use std::sync::{LazyLock, OnceLock};
+use std::sync::{Arc, LazyLock, OnceLock};
 
 pub use accelerator::{Accelerator, Card};
 pub use file::{CatalogError, read};
@@ -21,6 +22,7 @@ pub use framework::{
     Engine, Framework, Knob, Layer, MOST_WEIGHT, Mark, Phase, Runtime, Separator, Syntax, Trait, release,
 };
 pub use model::{Block, CacheLayers, Family, Format, Model, Pipeline, Weights, count_in_name};
+pub use vocabulary::Vocabulary;
 
 pub use crate::facts::Lever;
 
@@ -30,11 +32,11 @@ struct BuiltIn {
     recognise: &'static [&'static str],
     commands: &'static [&'static str],
     packages: &'static [&'static str],
-    other_markers: &'static [&'static str],
     toml: &'static str,
 }
 
 const BUILT_IN: &[BuiltIn] = include!(concat!(env!("OUT_DIR"), "/frameworks.rs"));
+const BUILT_IN_MARKERS: &[&str] = include!(concat!(env!("OUT_DIR"), "/markers.rs"));
 
 static PARSED: [OnceLock<Vec<Framework>>; BUILT_IN.len()] = [const { OnceLock::new() }; BUILT_IN.len()];
 static GENERIC: LazyLock<Vec<Framework>> = LazyLock::new(|| read_built_in(include_str!("../../catalog/generic.toml")));
@@ -48,28 +50,20 @@ fn read_built_in(toml: &str) -> Vec<Framework> {
 /// The built-in frameworks, after a team's own.
 #[derive(Debug, Clone, Default)]
 pub struct Catalog {
-    own: Vec<Framework>,
+    own: Arc<Vec<Framework>>,
+    /// Made once for all the jobs that are diagnosed with copies of this catalog.
+    vocabulary: Arc<OnceLock<Vocabulary>>,
 }
 
 impl Catalog {
     pub fn add(&mut self, toml: &str) -> Result<(), CatalogError> {
-        self.own.extend(read(toml)?);
+        Arc::make_mut(&mut self.own).extend(read(toml)?);
+        self.vocabulary = Arc::default();
         Ok(())
     }
 
-    /// Every word whose presence in a log the catalog can use.
-    pub fn markers(&self) -> Vec<&str> {
-        let built_in = BUILT_IN.iter().flat_map(|file| file.recognise.iter().chain(file.other_markers).copied());
-        let mut markers: Vec<&str> = self.own.iter().flat_map(Framework::markers).collect();
-        markers.extend(built_in);
-        markers.sort_unstable();
-        markers.dedup();
-        markers
-    }
-
-    pub fn commands(&self) -> Vec<&str> {
-        let own = self.own.iter().flat_map(|framework| &framework.commands).map(String::as_str);
-        own.chain(BUILT_IN.iter().flat_map(|file| file.commands.iter().copied())).collect()
+    pub fn vocabulary(&self) -> &Vocabulary {
+        self.vocabulary.get_or_init(|| Vocabulary::with(&self.own))
     }
 
     /// The frameworks that have an id, a recognising word, a command or a package name for which `is_there` holds.

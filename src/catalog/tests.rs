@@ -24,7 +24,7 @@ fn every_built_in_entry_is_valid_and_indexed_by_its_own_words() {
                 framework.knobs().next().is_some() || !framework.lacks.is_empty() || !framework.traits.is_empty();
             assert!(!framework.checked.is_empty() && says_something, "{}", framework.id);
             for marker in framework.markers() {
-                assert!(file.recognise.contains(&marker) || file.other_markers.contains(&marker), "{marker}");
+                assert!(BUILT_IN_MARKERS.contains(&marker), "{marker}");
             }
         }
     }

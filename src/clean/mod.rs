@@ -2,6 +2,7 @@
 
 mod document;
 mod escapes;
+pub mod own_report;
 mod prefix;
 mod record;
 mod redraw;
@@ -27,6 +28,12 @@ struct Row<'a> {
     /// Where later lines of the file were joined on: the offset in `text`, and that line's number.
     joins: Vec<(usize, u64)>,
     writer: prefix::Writer,
+}
+
+impl AsRef<str> for Row<'_> {
+    fn as_ref(&self) -> &str {
+        &self.text
+    }
 }
 
 impl<'a> Row<'a> {
@@ -62,13 +69,17 @@ pub fn clean(source: usize, windows: Vec<Window>) -> Document {
         let text = String::from_utf8_lossy(bytes);
         let lines = text.split_terminator('\n').zip(first_line..).map(|(text, line)| Row::new(text, line));
         for batch in &lines.chunks(LINES_AT_ONCE) {
+            let mut batch = batch.collect();
+            own_report::remove(&mut batch);
             // A file may have been wrapped with its escapes in it, or by the terminal that obeyed them.
-            let rows = wrap::unwrap(record::unpack(batch));
+            let rows = wrap::unwrap(record::unpack(batch.into_iter()));
             let rows = wrap::unwrap(rows.into_iter().map(escapes::strip).collect());
             let mut rows = redraw::split(rows);
             rows.iter_mut().for_each(strip_source_column);
             rows.iter_mut().for_each(|row| prefix::strip(row, &mut prefixes));
             gather_writers(&mut rows);
+            // One with colours, or with a CI system's prefixes, shows only now.
+            own_report::remove(&mut rows);
             rows.iter().for_each(|row| document.push(row.text.trim_end(), row.line, &row.joins, row.writer));
         }
     }

@@ -70,7 +70,7 @@ impl PipedJob {
         let is_a_job = Command::place_of_program(&words).is_some()
             || command.is_wrapper()
             || surroundings.is_some()
-            || catalog.commands().iter().any(|words| command.holds(words));
+            || catalog.vocabulary().commands().any(|words| command.holds(words));
         let (surroundings, watched) =
             (surroundings.unwrap_or_default(), watcher.map(Watcher::stop).unwrap_or_default());
         is_a_job.then(|| Observed { command: Some(command), folder, environment, ..surroundings.observed(watched) })

@@ -52,6 +52,11 @@ impl Command {
     /// Whether these words stand together in it. A program's name counts without its folders, a module's without
     /// its submodules.
     pub fn holds(&self, words: &str) -> bool {
+        // Every command of the catalog is tried, and next to none gets past this.
+        let first = file_name(words.split(' ').next().unwrap_or_default());
+        if !self.argv.iter().any(|word| word.contains(first)) {
+            return false;
+        }
         let wanted: Vec<_> = words.split(' ').collect();
         let is_same = |(word, wanted): (&String, &&str)| {
             let word = word.replace('\\', "/");

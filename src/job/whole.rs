@@ -1,5 +1,6 @@
 //! What holds for a whole job: its frameworks, its devices, and what the user said of it.
 
+use fnv::FnvHashSet;
 use itertools::Itertools;
 
 use crate::catalog::{Accelerator, Catalog, Framework, Layer, Lever, Mark, Model};
@@ -59,10 +60,13 @@ impl<'a> Job<'a> {
         };
         let mentioned = |word: &str| facts.markers.iter().find(|seen| seen.value == word).map(|seen| seen.span);
         let typed = |words: &str| facts.commands.iter().find(|command| command.holds(words));
+        let mut words: FnvHashSet<&str> = facts.markers.iter().map(|seen| seen.value.as_str()).collect();
+        let markers = &catalog.vocabulary().markers;
+        markers.for_each_match(&files, |index, at| words.extend(starts_word(&files, at).then(|| markers.text(index))));
+        let lengths = words.iter().fold(0u64, |lengths, word| lengths | 1 << (word.len() % 64));
         let is_shown = |mark: Mark<'_>| match mark {
-            Mark::Word(word) => {
-                mentioned(word).is_some() || files.match_indices(word).any(|(at, _)| starts_word(&files, at))
-            }
+            // Nearly all of the catalog's words are absent, and their lengths show that sooner than their hashes.
+            Mark::Word(word) => lengths >> (word.len() % 64) & 1 == 1 && words.contains(word),
             Mark::Command(words) => typed(words).is_some(),
             Mark::Package(name) => version(name).is_some(),
             Mark::Id(id) => facts.named_programs.iter().chain(&facts.assumed_programs).any(|named| named == id),

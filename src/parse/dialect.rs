@@ -1,10 +1,10 @@
 //! A dialect is one wording of one producer: the literals that call for it, and what to do at each.
 
-use super::literals;
 use super::passage::Passage;
 use super::trace::Code;
 use crate::clean::Document;
 use crate::facts::{BadValue, Death, Event, EventKind, Facts, Idleness, Quantity, Shortage, Sign};
+use crate::literals::Literals;
 
 /// Of one literal's matches, this many are read at each end of a log; more say nothing new.
 const MATCHES_AT_EACH_END: usize = 600;
@@ -37,18 +37,33 @@ pub const fn on(triggers: &'static [&'static str], action: Action) -> Dialect {
     Dialect { triggers, action }
 }
 
-pub fn run(tables: &[&[Dialect]], document: &Document, code: &Code, facts: &mut Facts) {
-    let dialects = tables.iter().copied().flatten();
-    let (triggers, actions): (Vec<&str>, Vec<&Action>) =
-        dialects.flat_map(|dialect| dialect.triggers.iter().map(|trigger| (*trigger, &dialect.action))).unzip();
-    let limit =
-        |index: usize| if matches!(actions[index], Action::ReadAll(_)) { usize::MAX / 2 } else { MATCHES_AT_EACH_END };
-    for (index, start) in literals::find_up_to(document.flat(), &triggers, limit) {
-        // `except OutOfMemoryError:` in a traceback's source is not a failure.
-        let at = Passage::new(document, start..start + triggers[index].len());
-        let is_only_named = matches!(actions[index], Action::Death | Action::BadValue(_)) && super::prose::is_prose(at);
-        if !code.contains(start) && !is_expected(at) && !is_only_named {
-            actions[index].apply(at, facts);
+/// Several producers' dialects, ready to be searched for.
+pub struct Dialects {
+    triggers: Literals,
+    actions: Vec<&'static Action>,
+}
+
+impl Dialects {
+    pub fn new(tables: &[&'static [Dialect]]) -> Self {
+        let dialects = tables.iter().copied().flatten();
+        let (triggers, actions): (Vec<&str>, _) =
+            dialects.flat_map(|dialect| dialect.triggers.iter().map(|trigger| (*trigger, &dialect.action))).unzip();
+        Self { triggers: Literals::new(triggers), actions }
+    }
+
+    pub fn read(&self, document: &Document, code: &Code, facts: &mut Facts) {
+        let limit = |index: usize| match self.actions[index] {
+            Action::ReadAll(_) => usize::MAX,
+            _ => MATCHES_AT_EACH_END,
+        };
+        for (index, start) in self.triggers.find(document.flat(), limit) {
+            let at = Passage::new(document, start..start + self.triggers.text(index).len());
+            let action = self.actions[index];
+            // `except OutOfMemoryError:` in a traceback's source is not a failure.
+            let is_only_named = matches!(action, Action::Death | Action::BadValue(_)) && super::prose::is_prose(at);
+            if !code.contains(start) && !is_expected(at) && !is_only_named {
+                action.apply(at, facts);
+            }
         }
     }
 }

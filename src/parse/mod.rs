@@ -11,7 +11,6 @@ mod host;
 mod idle;
 mod julia;
 mod libraries;
-pub mod literals;
 mod memory_summary;
 mod metrics;
 mod numeric;
@@ -39,12 +38,12 @@ pub use settings::bare_model;
 pub use settings::{claims_of_command, command_of_line, is_a_picture_size, is_memory_variable, is_variable};
 pub use stems::STEMS;
 
-use fnv::FnvHashMap;
+use std::sync::LazyLock;
 
-use crate::catalog::Catalog;
+use crate::catalog::Vocabulary;
 use crate::clean::Document;
 use crate::facts::{Claim, Facts, Located, Span, Style, starts_word};
-use dialect::Dialect;
+use dialect::{Dialect, Dialects};
 use passage::Passage;
 
 /// Every producer's dialects. Those that only fill in when nothing else matched come last.
@@ -69,15 +68,17 @@ const DIALECTS: &[&[Dialect]] = &[
     unknown_nan::DIALECTS,
 ];
 
+static ALL: LazyLock<Dialects> = LazyLock::new(|| Dialects::new(DIALECTS));
+
 /// Reads a log.
-pub fn log(document: &Document, vocabulary: &Vocabulary<'_>, facts: &mut Facts) {
+pub fn log(document: &Document, vocabulary: &Vocabulary, facts: &mut Facts) {
     if metrics::is_trainer_state(document) {
         return metrics::trainer_state(document, facts);
     }
     metrics::table(document, facts);
     let code = trace::read(document, facts).with_foreign(probe::read(document, facts));
     let free_text = settings::read(document, &code, vocabulary, facts);
-    dialect::run(DIALECTS, document, &code, facts);
+    ALL.read(document, &code, facts);
     phrases::read(document, &code, facts);
     unknown_nan::read_exceptions(document, facts);
     ending::read(document, &code, facts);
@@ -85,47 +86,27 @@ pub fn log(document: &Document, vocabulary: &Vocabulary<'_>, facts: &mut Facts) 
     trace::read_loose_code(document, facts);
     suggestions::read(document, facts);
     facts.ends.extend(document.lines().rfind(|line| !line.text.is_empty()).map(|line| document.span(line.range())));
-    read_markers(document, &vocabulary.markers, facts);
+    read_markers(document, vocabulary, facts);
     forget_words_in(&free_text, facts);
 }
 
 /// Reads only a log's figures: its readings, its progress and its settings.
 #[cfg(feature = "cli")]
 pub fn figures(document: &Document, facts: &mut Facts) {
-    settings::read(document, &trace::Code::default(), &Vocabulary::default(), facts);
-}
-
-/// What the catalog asks to have looked for.
-#[derive(Default)]
-pub struct Vocabulary<'a> {
-    pub markers: Vec<&'a str>,
-    /// Each program's commands, under the name of its executable.
-    commands: FnvHashMap<&'a str, Vec<&'a str>>,
-}
-
-impl<'a> Vocabulary<'a> {
-    pub fn of(catalog: &'a Catalog) -> Self {
-        let mut commands: FnvHashMap<_, Vec<_>> = FnvHashMap::default();
-        for command in catalog.commands() {
-            commands
-                .entry(crate::facts::file_name(command.split(' ').next().unwrap_or_default()))
-                .or_default()
-                .push(command);
-        }
-        Self { markers: catalog.markers(), commands }
-    }
+    static BUILT_IN: LazyLock<crate::catalog::Catalog> = LazyLock::new(Default::default);
+    settings::read(document, &trace::Code::default(), BUILT_IN.vocabulary(), facts);
 }
 
 /// Whether a text is what `nvidia-smi` prints.
 pub fn lists_devices(document: &Document) -> bool {
     let mut found = Facts::default();
-    dialect::run(&[nvidia_smi::DIALECTS], document, &trace::Code::default(), &mut found);
+    Dialects::new(&[nvidia_smi::DIALECTS]).read(document, &trace::Code::default(), &mut found);
     let is_short_list = document.text().lines().all(|line| line.starts_with("GPU "));
     !found.devices.is_empty() || is_short_list
 }
 
 /// Reads a notebook's cells for the commands and variables in them. Their Python is parsed elsewhere.
-pub fn cells(document: &Document, vocabulary: &Vocabulary<'_>, facts: &mut Facts) {
+pub fn cells(document: &Document, vocabulary: &Vocabulary, facts: &mut Facts) {
     let mut found = Facts::default();
     settings::read(document, &trace::Code::default(), vocabulary, &mut found);
     let is_typed = |claim: &Claim| matches!(claim.style, Style::Flag | Style::Override | Style::Item | Style::Env);
@@ -135,12 +116,12 @@ pub fn cells(document: &Document, vocabulary: &Vocabulary<'_>, facts: &mut Facts
 }
 
 /// Reads text that is no log for the devices, versions and programs that it names.
-pub fn surroundings(document: &Document, vocabulary: &Vocabulary<'_>, facts: &mut Facts) {
+pub fn surroundings(document: &Document, vocabulary: &Vocabulary, facts: &mut Facts) {
     let mut found = Facts::default();
-    dialect::run(&[nvidia_smi::DIALECTS, environment::DIALECTS], document, &trace::Code::default(), &mut found);
+    Dialects::new(&[nvidia_smi::DIALECTS, environment::DIALECTS]).read(document, &trace::Code::default(), &mut found);
     facts.devices.append(&mut found.devices);
     facts.versions.append(&mut found.versions);
-    read_markers(document, &vocabulary.markers, facts);
+    read_markers(document, vocabulary, facts);
 }
 
 /// A run can be named anything, so a word in its name shows nothing.
@@ -154,15 +135,15 @@ fn forget_words_in(free_text: &[Span], facts: &mut Facts) {
     facts.banners.retain(|banner| !is_free(banner.span));
 }
 
-fn read_markers(document: &Document, markers: &[&str], facts: &mut Facts) {
+fn read_markers(document: &Document, vocabulary: &Vocabulary, facts: &mut Facts) {
     const TRIED_AT_EACH_END: usize = 4;
-    let found = literals::find_all(document.flat(), markers, TRIED_AT_EACH_END);
+    let found = vocabulary.markers.find(document.flat(), |_| TRIED_AT_EACH_END);
     for (index, start) in found.into_iter().filter(|(_, start)| starts_word(document.flat(), *start)) {
-        let span = document.span(start..start + markers[index].len());
-        facts.markers.push(Located::new(markers[index].to_owned(), span));
+        let marker = vocabulary.markers.text(index);
+        facts.markers.push(Located::new(marker.to_owned(), document.span(start..start + marker.len())));
     }
-    for marker in markers.iter().filter(|marker| document.prefixes().contains(**marker)) {
-        facts.markers.push(Located::new((*marker).to_owned(), document.span(0..0)));
+    for marker in vocabulary.markers_in(document.prefixes()) {
+        facts.markers.push(Located::new(marker.to_owned(), document.span(0..0)));
     }
 }
 

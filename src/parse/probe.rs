@@ -5,12 +5,13 @@ use std::ops::Range;
 
 use serde::Deserialize;
 
-use super::{Passage, figure, literals};
+use super::{Passage, figure};
 use crate::clean::Document;
 use crate::facts::{
     Authority, Bytes, Claim, Facts, Finiteness, Holder, Inspection, Located, Quantity, Roles, Shape, Sign, Style,
     Value, is_plain_name,
 };
+use crate::literals::Literals;
 
 pub const OPENING: &str = "oomdoc-probe/";
 const LINES_AT_EACH_END: usize = 32;
@@ -73,7 +74,10 @@ pub fn read(document: &Document, facts: &mut Facts) -> Vec<Range<usize>> {
         }
         Some(line.range())
     };
-    literals::find_all(document.flat(), &[OPENING], LINES_AT_EACH_END).into_iter().filter_map(read_one).collect()
+    if !document.flat().contains(OPENING) {
+        return Vec::new();
+    }
+    Literals::new([OPENING]).find(document.flat(), |_| LINES_AT_EACH_END).into_iter().filter_map(read_one).collect()
 }
 
 /// The stretch from `opening` to the end of its value, or else the whole line.

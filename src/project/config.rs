@@ -31,7 +31,8 @@ const MAX_INCLUDES: usize = 32;
 pub const ENDINGS: [&str; 8] = [".yaml", ".yml", ".json", ".toml", ".ini", ".cfg", ".conf", ".gin"];
 
 pub fn is_config(path: &str) -> bool {
-    ENDINGS.iter().any(|ending| path.to_ascii_lowercase().ends_with(ending))
+    let path = path.to_ascii_lowercase();
+    ENDINGS.iter().any(|ending| path.ends_with(ending))
 }
 
 /// One file, as it is written.

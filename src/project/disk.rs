@@ -1,17 +1,20 @@
 //! A project on this machine. Paths come from logs, so none may lead out of it.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
 use std::fs::{self, File};
 use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, SystemTime};
 
-use crate::project::Files;
+use super::launcher::is_launcher;
+use super::{Files, is_config};
 
 /// Stands for the folder of a log that lies outside the project.
 const BESIDE: &str = "(log)/";
 const MAX_LISTED: usize = 2000;
+/// A data set's folder can hold millions.
+const MAX_LOOKED_AT: usize = 20_000;
 
 #[derive(Debug, Clone)]
 pub struct Disk {
@@ -20,16 +23,23 @@ pub struct Disk {
     log_time: Option<SystemTime>,
     /// Shared with every disk that is made from this one.
     read: Arc<Mutex<BTreeSet<PathBuf>>>,
+    /// The folders that have been listed, if they are taken not to change.
+    listed: Option<Arc<Mutex<HashMap<PathBuf, Vec<String>>>>>,
 }
 
 impl Disk {
     pub fn new(folder: &Path) -> Self {
         let root = fs::canonicalize(folder).unwrap_or_else(|_| folder.to_owned());
-        Self { root, beside: None, log_time: None, read: Arc::default() }
+        Self { root, beside: None, log_time: None, read: Arc::default(), listed: None }
     }
 
     pub fn in_folder(&self, folder: &Path) -> Self {
-        Self { read: self.read.clone(), ..Self::new(folder) }
+        Self { read: self.read.clone(), listed: self.listed.clone(), ..Self::new(folder) }
+    }
+
+    /// For many jobs at once: it lists each folder once, as do the disks that are made from it.
+    pub fn remembering(self) -> Self {
+        Self { listed: Some(Arc::default()), ..self }
     }
 
     pub fn root(&self) -> &Path {
@@ -65,7 +75,22 @@ impl Disk {
             Some(rest) => (self.beside.as_ref()?, rest.trim_end_matches('/').to_owned()),
             None => (&self.root, path.to_owned()),
         };
-        fs::canonicalize(root.join(path)).ok().filter(|real| real.starts_with(root))
+        // Most of the paths that are tried are not there, which one call shows.
+        let path = Some(root.join(path)).filter(|path| path.exists())?;
+        fs::canonicalize(path).ok().filter(|real| real.starts_with(root))
+    }
+
+    fn list_afresh(&self, folder: &str) -> Vec<String> {
+        let entries = self.resolve(folder).and_then(|real| fs::read_dir(real).ok()).into_iter().flatten().flatten();
+        let name_if_wanted = |entry: fs::DirEntry| {
+            let name = entry.file_name().into_string().ok()?;
+            let is_source = name.ends_with(".py") || is_launcher(&name) || is_config(&name);
+            (is_source || !entry.file_type().ok()?.is_file()).then_some(name)
+        };
+        let mut names: Vec<_> = entries.take(MAX_LOOKED_AT).filter_map(name_if_wanted).collect();
+        names.sort();
+        names.truncate(MAX_LISTED);
+        names
     }
 }
 
@@ -79,10 +104,13 @@ impl Files for Disk {
     }
 
     fn list(&self, folder: &str) -> Vec<String> {
-        let entries = self.resolve(folder).and_then(|real| fs::read_dir(real).ok()).into_iter().flatten().flatten();
-        let mut names: Vec<_> =
-            entries.take(MAX_LISTED).filter_map(|entry| entry.file_name().into_string().ok()).collect();
-        names.sort();
+        let Some(listed) = &self.listed else { return self.list_afresh(folder) };
+        let (path, lock) = (self.root.join(folder), || listed.lock().unwrap_or_else(PoisonError::into_inner));
+        if let Some(names) = lock().get(&path) {
+            return names.clone();
+        }
+        let names = self.list_afresh(folder);
+        lock().insert(path, names.clone());
         names
     }
 

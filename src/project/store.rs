@@ -17,7 +17,7 @@ pub trait Files: std::fmt::Debug + Send + Sync {
     ///
     /// Up to `limit` bytes of a regular file that lies inside the project once links are resolved.
     fn read(&self, path: &str, limit: u64) -> Option<Vec<u8>>;
-    /// The names in one folder, in order.
+    /// The folders, Python files, launchers and configs in one folder, in order.
     fn list(&self, folder: &str) -> Vec<String>;
     /// Whether it was saved after the log was.
     fn is_newer(&self, path: &str) -> bool;

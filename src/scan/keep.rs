@@ -8,9 +8,10 @@ use std::sync::Arc;
 
 use fnv::FnvHashMap;
 
+use super::Window;
 use super::search::{Hit, Searched, Stems};
+use super::stretch::{Block, Stretch};
 use super::thin::thin;
-use super::{BLOCK, Window};
 
 pub const HEAD_BLOCKS: u64 = 112;
 /// Of the head's blocks that only repeat known messages, this many are kept.
@@ -43,12 +44,6 @@ impl Kept {
     pub fn kept_bytes(&self) -> u64 {
         self.windows.iter().map(|window| window.bytes.len() as u64).sum()
     }
-}
-
-struct Block {
-    index: u64,
-    first_line: u64,
-    bytes: Vec<u8>,
 }
 
 struct Message {
@@ -106,19 +101,22 @@ impl Keeper {
 
     /// Gives back the bytes of an older block that is no longer wanted, so that they need not be allocated again.
     pub fn push(&mut self, searched: Searched) -> Option<Vec<u8>> {
-        let block = Arc::new(Block { index: self.next_index, first_line: self.next_line, bytes: searched.bytes });
+        let Searched { bytes, newlines, hits, mut starts } = searched;
+        let across =
+            self.tail.back().map(|previous| self.stems.search_seam(&previous.bytes, &bytes)).unwrap_or_default();
+        starts.extend((!across.is_empty()).then_some(0));
+        let block = Arc::new(Block { index: self.next_index, first_line: self.next_line, bytes, stem_starts: starts });
         self.next_index += 1;
-        self.next_line += searched.newlines;
+        self.next_line += newlines;
         self.total_bytes += block.bytes.len() as u64;
 
         for stem in self.just_hit.drain(..) {
             self.by_stem[stem].last_seen.push(block.clone());
         }
-        let across = self.tail.back().map(|previous| self.stems.search_seam(&previous.bytes, &block.bytes));
-        for hit in across.iter().flatten().chain(&searched.hits) {
+        for hit in across.iter().chain(&hits) {
             self.record(hit, &block);
         }
-        let only_repeats = block.index >= self.pin_until && !searched.hits.is_empty();
+        let only_repeats = block.index >= self.pin_until && !hits.is_empty();
         self.repeating += usize::from(only_repeats);
         let is_in_head = block.index < HEAD_BLOCKS && !(only_repeats && self.repeating > MAX_REPEATING);
         if is_in_head || block.index < self.pin_until {
@@ -157,7 +155,8 @@ impl Keeper {
     fn sample(&mut self, block: &Block) {
         if block.index.is_multiple_of(self.sample_stride) {
             let bytes = block.bytes[..block.bytes.len().min(SAMPLE_LENGTH)].to_vec();
-            self.samples.push(Arc::new(Block { bytes, ..*block }));
+            let stem_starts = block.stem_starts.iter().copied().filter(|start| *start < bytes.len()).collect();
+            self.samples.push(Arc::new(Block { bytes, stem_starts, ..*block }));
         }
         if self.samples.len() > MAX_SAMPLES {
             self.sample_stride *= 2;
@@ -174,30 +173,13 @@ impl Keeper {
         all.for_each(|block| drop(blocks.insert(block.index, block)));
 
         let has_lost_blocks = blocks.values().map(|block| block.bytes.len() as u64).sum::<u64>() < self.total_bytes;
-        let mut windows: Vec<Window> = Vec::new();
-        let mut end = 0;
-        for block in blocks.into_values() {
-            let start = block.index * BLOCK as u64;
-            match windows.last_mut() {
-                Some(window) if start == end => window.bytes.extend_from_slice(&block.bytes),
-                _ => windows.push(Window {
-                    first_line: block.first_line,
-                    bytes: block.bytes.clone(),
-                    cut_before: start > 0,
-                    cut_after: true,
-                }),
-            }
-            end = start + block.bytes.len() as u64;
-        }
-        if let Some(last) = windows.last_mut() {
-            last.cut_after = false;
-        }
         let mut repeats = BTreeMap::new();
         for message in self.messages.into_values().filter(|_| has_lost_blocks) {
             // One line can hold a stem of a rare message and a stem that many messages share.
             let count = repeats.entry(message.first_line).or_insert(message.count);
             *count = message.count.min(*count);
         }
-        Kept { windows: thin(windows, self.stems), total_bytes: self.total_bytes, has_lost_blocks, repeats }
+        let windows = thin(&Stretch::all(&blocks.into_values().collect::<Vec<_>>()));
+        Kept { windows, total_bytes: self.total_bytes, has_lost_blocks, repeats }
     }
 }

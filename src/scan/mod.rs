@@ -7,6 +7,7 @@ mod grams;
 mod keep;
 mod parallel;
 mod search;
+mod stretch;
 mod thin;
 
 use std::io::{self, Read};

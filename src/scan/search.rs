@@ -31,6 +31,8 @@ pub struct Searched {
     pub newlines: u64,
     /// One for each distinct message.
     pub hits: Vec<Hit>,
+    /// Where each match starts.
+    pub starts: Vec<usize>,
 }
 
 pub struct Hit {
@@ -62,8 +64,9 @@ impl Stems {
     }
 
     pub(super) fn search(&self, bytes: Vec<u8>) -> Searched {
-        let mut hits: Vec<Hit> = Vec::new();
+        let (mut hits, mut starts) = (Vec::<Hit>::new(), Vec::new());
         self.for_each_match(&bytes, |stem, start, end| {
+            starts.push(start);
             if end + CONTEXT > bytes.len() {
                 return;
             }
@@ -73,7 +76,7 @@ impl Stems {
                 None => hits.push(new),
             }
         });
-        Searched { newlines: memchr::memchr_iter(b'\n', &bytes).count() as u64, bytes, hits }
+        Searched { newlines: memchr::memchr_iter(b'\n', &bytes).count() as u64, bytes, hits, starts }
     }
 
     /// The stems that begin in `before` and whose context runs into `after`, which `search` leaves out.

@@ -4,10 +4,10 @@
 
 use std::ops::Range;
 
-use fnv::FnvHashMap;
+use foldhash::HashMap;
 
 use super::Window;
-use super::search::Stems;
+use super::stretch::Stretch;
 
 /// Ranks and restarts print a setting many times, but not this many.
 const ROUTINE_FROM: u32 = 64;
@@ -23,35 +23,48 @@ struct Line {
     kind: u32,
 }
 
-pub fn thin(windows: Vec<Window>, stems: &Stems) -> Vec<Window> {
-    let lines: Vec<_> = windows.iter().map(|window| lines(&window.bytes)).collect();
-    let mut counts: FnvHashMap<u32, (u32, bool)> = FnvHashMap::default();
+pub fn thin(stretches: &[Stretch<'_>]) -> Vec<Window> {
+    let lines: Vec<_> = stretches.iter().map(lines).collect();
+    let mut counts: HashMap<u32, (u32, bool)> = HashMap::default();
     lines.iter().flatten().for_each(|line| counts.entry(line.kind).or_default().0 += 1);
     let mut is_routine = |line: &Line| {
         counts
             .get_mut(&line.kind)
             .is_some_and(|(count, is_seen)| std::mem::replace(is_seen, true) && *count >= ROUTINE_FROM)
     };
-    let runs: Vec<_> = windows
+    let runs: Vec<_> = stretches
         .iter()
         .zip(&lines)
-        .map(|(window, lines)| long_runs(lines.iter().map(&mut is_routine).collect(), lines, window, stems))
+        .map(|(stretch, lines)| long_runs(lines.iter().map(&mut is_routine).collect(), lines, stretch))
         .collect();
     let stride = (runs.iter().flatten().map(Range::len).sum::<usize>() / SAMPLES).max(2 * SAMPLE_LINES);
-    itertools::izip!(windows, &lines, &runs)
-        .flat_map(|(window, lines, runs)| split(window, lines, runs, stride))
+    itertools::izip!(stretches, &lines, &runs)
+        .flat_map(|(stretch, lines, runs)| split(stretch, lines, runs, stride))
         .collect()
 }
 
 /// A redraw of a progress bar counts as a line.
-fn lines(bytes: &[u8]) -> Vec<Line> {
-    let mut start = 0;
-    let ends = memchr::memchr2_iter(b'\n', b'\r', bytes).filter(|&end| bytes.get(end..end + 2) != Some(b"\r\n"));
-    let line = |end: usize| {
-        let kind = bytes[start..end].iter().fold(0, |sum: u32, &byte| sum.wrapping_add(WEIGHTS[usize::from(byte)]));
-        Line { start: std::mem::replace(&mut start, end + 1), kind }
-    };
-    ends.chain([bytes.len()]).map(line).collect()
+fn lines(stretch: &Stretch<'_>) -> Vec<Line> {
+    let mut lines = Vec::new();
+    let mut line = Line { start: 0, kind: 0 };
+    for (offset, bytes) in stretch.parts(0..stretch.length()) {
+        let mut from = 0;
+        for end in memchr::memchr2_iter(b'\n', b'\r', bytes) {
+            if bytes[end] == b'\r' && stretch.byte(offset + end + 1) == Some(b'\n') {
+                continue;
+            }
+            lines.push(Line { kind: line.kind.wrapping_add(kind(&bytes[from..end])), ..line });
+            from = end + 1;
+            line = Line { start: offset + from, kind: 0 };
+        }
+        line.kind = line.kind.wrapping_add(kind(&bytes[from..]));
+    }
+    lines.push(line);
+    lines
+}
+
+fn kind(text: &[u8]) -> u32 {
+    text.iter().fold(0, |sum, &byte| sum.wrapping_add(WEIGHTS[usize::from(byte)]))
 }
 
 /// A line's kind is the sum of these over its letters, less those that a hexadecimal figure can hold.
@@ -68,42 +81,32 @@ static WEIGHTS: [u32; 256] = {
     weights
 };
 
-fn long_runs(mut is_routine: Vec<bool>, lines: &[Line], window: &Window, stems: &Stems) -> Vec<Range<usize>> {
+fn long_runs(mut is_routine: Vec<bool>, lines: &[Line], stretch: &Stretch<'_>) -> Vec<Range<usize>> {
     if lines.len() < SHORTEST_THINNED {
         return Vec::new();
     }
-    stems.for_each_match(&window.bytes, |_, start, _| {
-        is_routine[lines.partition_point(|line| line.start <= start) - 1] = false
-    });
+    for start in stretch.stem_starts() {
+        is_routine[lines.partition_point(|line| line.start <= start) - 1] = false;
+    }
     let mut end = 0;
-    let stretches = is_routine.chunk_by(PartialEq::eq).filter_map(|stretch| {
-        end += stretch.len();
-        (stretch[0] && stretch.len() >= SHORTEST_THINNED).then_some(end - stretch.len()..end)
+    let runs = is_routine.chunk_by(PartialEq::eq).filter_map(|run| {
+        end += run.len();
+        (run[0] && run.len() >= SHORTEST_THINNED).then_some(end - run.len()..end)
     });
-    stretches.collect()
+    runs.collect()
 }
 
-fn split(window: Window, lines: &[Line], runs: &[Range<usize>], stride: usize) -> Vec<Window> {
-    if runs.is_empty() {
-        return vec![window];
-    }
+fn split(stretch: &Stretch<'_>, lines: &[Line], runs: &[Range<usize>], stride: usize) -> Vec<Window> {
     let gaps = runs.iter().flat_map(|run| {
         let end = run.end - KEPT_AT_END;
         (run.start + KEPT_AT_START..end).step_by(stride).map(move |first| first..end.min(first + stride - SAMPLE_LINES))
     });
-    let length = window.bytes.len();
-    let gaps = gaps.map(|gap| lines[gap.start].start..lines[gap.end].start).chain(std::iter::once(length..length));
-    let (mut start, mut first_line) = (0, window.first_line);
-    let before = |gap: Range<usize>| {
-        let part = Window {
-            first_line,
-            bytes: window.bytes[start..gap.start].to_vec(),
-            cut_before: window.cut_before && start == 0,
-            cut_after: window.cut_after && gap.start == length,
-        };
-        first_line += memchr::memchr_iter(b'\n', &window.bytes[start..gap.end]).count() as u64;
-        start = gap.end;
-        part
-    };
-    gaps.map(before).collect()
+    let mut windows = Vec::new();
+    let mut start = 0;
+    for gap in gaps {
+        windows.push(stretch.window(start..lines[gap.start].start));
+        start = lines[gap.end].start;
+    }
+    windows.push(stretch.window(start..stretch.length()));
+    windows
 }

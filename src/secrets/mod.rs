@@ -16,8 +16,12 @@ const QUOTING: [char; 7] = ['\'', '"', '\\', '‘', '’', '‚', '‛'];
 /// The text with each character of a secret as `*`, and each control or direction mark as a space.
 /// The number of characters does not change.
 pub fn mask(text: &str) -> String {
+    let secrets = [names::secrets_in(text), forms::secrets_in(text)].concat();
+    if secrets.is_empty() && !text.contains(is_invisible) {
+        return text.to_owned();
+    }
     let mut is_secret = vec![false; text.len()];
-    for range in names::secrets_in(text).into_iter().chain(forms::secrets_in(text)) {
+    for range in secrets {
         is_secret[range].fill(true);
     }
     let shown = |(at, letter): (usize, char)| match letter {

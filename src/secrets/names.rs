@@ -107,23 +107,23 @@ pub fn secrets_in(text: &str) -> Vec<Range<usize>> {
 }
 
 fn secrecy(name: &str, after: &str) -> Option<Secrecy> {
-    let value = after.trim_start_matches([' ', '=', ':']);
-    let words = words_of(name);
-    let (last, earlier) = words.split_last()?;
-    let (last, before) = (last.as_str(), earlier.last().map_or("", String::as_str));
+    let lower = name.to_ascii_lowercase();
+    let words = || words_of(name).map(|word| &lower[word]);
+    let (before, last) = words().fold(("", ""), |(_, before), word| (before, word));
     if ABOUT.contains(&last) {
         return None;
     }
     // `PGPASSWORD` is one word.
-    if words.iter().any(|word| SECRETS.iter().any(|secret| word.ends_with(secret))) {
+    if words().any(|word| SECRETS.iter().any(|secret| word.ends_with(secret))) {
         return Some(Secrecy::Sure);
     }
-    let is_variable = !earlier.is_empty() && !name.contains(char::is_lowercase);
+    let value = after.trim_start_matches([' ', '=', ':']);
+    let is_variable = !before.is_empty() && !name.contains(char::is_lowercase);
     let is_sure = match last {
         "token" => !OF_TEXT.contains(&before) && !is_an_id(value),
         "key" | "keys" => is_variable || SERVICES.contains(&before),
         "tokens" => SERVICES.contains(&before),
-        "pass" | "pw" => name.starts_with("--") || (!earlier.is_empty() && !OF_PASSES.contains(&before)),
+        "pass" | "pw" => name.starts_with("--") || (!before.is_empty() && !OF_PASSES.contains(&before)),
         "pwd" => !value.starts_with('/'),
         "sig" | "cookie" | "authtoken" | "accesskey" | "secretkey" => true,
         "auth" | "pat" => is_variable,
@@ -140,11 +140,14 @@ fn is_an_id(value: &str) -> bool {
     (1..=6).contains(&(value.len() - rest.len())) && (rest.is_empty() || rest.starts_with([' ', '/', ',']))
 }
 
-/// `X-Api-Key`, `apiKey2` and `API_KEY` are `api` and `key`.
-fn words_of(name: &str) -> Vec<String> {
+/// Where its words are: `X-Api-Key`, `apiKey2` and `API_KEY` all end in those of `api` and `key`.
+fn words_of(name: &str) -> impl Iterator<Item = Range<usize>> {
     let is_one_word = |a: &u8, b: &u8| {
         a.is_ascii_alphabetic() == b.is_ascii_alphabetic() && !(a.is_ascii_lowercase() && b.is_ascii_uppercase())
     };
-    let words = name.as_bytes().chunk_by(is_one_word).filter(|word| word[0].is_ascii_alphabetic());
-    words.map(|word| String::from_utf8_lossy(word).to_ascii_lowercase()).collect()
+    let mut end = 0;
+    name.as_bytes().chunk_by(is_one_word).filter_map(move |run| {
+        end += run.len();
+        run[0].is_ascii_alphabetic().then_some(end - run.len()..end)
+    })
 }

@@ -4,7 +4,7 @@ use std::io::{Cursor, Write};
 
 use oomdoc::report::{Outcome, Report};
 
-use crate::formats::{check_html, check_json, check_markdown};
+use crate::formats::{check_json, check_markdown};
 use crate::support::{Folder, Output, case, crash};
 
 const OTHER: &str = "Traceback (most recent call last):\n  File \"a.py\", line 1, in <module>\nKeyError: 'x'\n";
@@ -15,12 +15,18 @@ fn jobs(output: &Output) -> Vec<(String, Outcome)> {
     reports.map(|report| (report.job.unwrap(), report.outcome)).collect()
 }
 
+#[track_caller]
+fn crash_with(old: &str, new: &str) -> String {
+    assert!(crash("").contains(old), "{old}");
+    crash("").replace(old, new)
+}
+
 fn a_night_of_jobs() -> Folder {
     let folder = Folder::with(&[
         ("logs/brax.log", &case("founding/brax-sac")),
         ("logs/fine.log", "step 1 loss 2.0\n"),
         ("logs/other.log", OTHER),
-        ("logs/ranks/train.rank0.log", &crash("").replace("/home/ada", "/home/grace")),
+        ("logs/ranks/train.rank0.log", &crash_with("/home/ada", "/home/grace")),
         ("logs/ranks/train.rank1.log", "Watchdog caught collective operation timeout\n"),
         ("logs/slurm-7.out", "Namespace(batch_size=64)\n"),
         ("logs/slurm-7.err", &crash("")),
@@ -50,7 +56,10 @@ fn the_table_puts_the_most_frequent_failure_first() {
         folder.oomdoc(&["triage", "logs", "--output", "markdown=md", "--output", "html=html"]).stdout
     );
     check_markdown(&folder.read("md"));
-    check_html(&folder.read("html"));
+    let page = scraper::Html::parse_document(&folder.read("html"));
+    assert!(page.errors.is_empty(), "{:?}", page.errors);
+    let loads = scraper::Selector::parse("link, img, iframe, [src], [style], [href]:not([href^='#'])").unwrap();
+    assert_eq!(page.select(&loads).count(), 0);
 }
 
 #[test]
@@ -107,9 +116,9 @@ fn a_group_is_one_failure_of_one_program_and_other_deaths_go_by_their_error() {
     };
     let folder = Folder::with(&[
         ("a.log", &crash("")),
-        ("b.log", &crash("").replace("line 31", "line 35")),
-        ("c.log", &crash("").replace("train.py", "train_student.py")),
-        ("d.log", &crash("").replace("self.layers(x)", "self.head(features)")),
+        ("b.log", &crash_with("line 31", "line 35")),
+        ("c.log", &crash_with("train.py", "train_student.py")),
+        ("d.log", &crash_with("self.layers(x)", "self.head(features)")),
         ("e.log", &import("one.py")),
         ("f.log", &import("two.py")),
         ("g.log", OTHER),
@@ -120,7 +129,7 @@ fn a_group_is_one_failure_of_one_program_and_other_deaths_go_by_their_error() {
     let select = |selector| scraper::Selector::parse(selector).unwrap();
     let jobs = |group: scraper::ElementRef<'_>| -> String {
         group
-            .select(&select(":scope > details > summary"))
+            .select(&select(":scope > .job > summary > code"))
             .map(|name| name.inner_html().replace(['.', '/'], "").remove(0))
             .collect()
     };
@@ -135,4 +144,101 @@ fn the_help_lists_only_the_formats_that_triage_takes() {
     assert!(help.contains("markdown") && !help.contains("junit"), "{help}");
     assert_eq!(folder.oomdoc(&["--format", "json", "triage", "."]).report().outcome, Outcome::OtherFailure);
     assert_eq!(folder.oomdoc(&["--format", "junit", "triage", "."]).status, 2);
+}
+
+#[test]
+fn a_group_says_only_what_is_true_of_all_its_jobs() {
+    let log = case("gpu-runs/resnet-batch");
+    assert!(log.contains("batch_size=2048") && log.contains("6.12 GiB"));
+    let smaller = log.replace("batch_size=2048", "batch_size=1024").replace("6.12 GiB", "7.00 GiB");
+    let folder = Folder::with(&[("a.log", &log), ("b.log", &log), ("c.log", &smaller)]);
+    let alike = folder.oomdoc(&["triage", "a.log", "b.log", "--format", "markdown"]).stdout;
+    let unlike = folder.oomdoc(&["triage", ".", "--format", "markdown"]).stdout;
+    for own in ["6.12 GiB refused", "2048 → 512", "--batch_size 512"] {
+        assert!(alike.contains(own) && !unlike.contains(own), "{own}\n{alike}\n{unlike}");
+    }
+    let shared = ["| 3 | batch-size | The batch does not fit: … (PyTorch", "Lower the batch size", "differ by job"];
+    assert!(shared.iter().all(|words| unlike.contains(words)), "{unlike}");
+}
+
+#[test]
+fn one_job_that_is_not_settled_puts_its_whole_group_in_doubt() {
+    let log = case("gpu-runs/resnet-batch");
+    let unsure = log.replace("batch_size=2048", "");
+    let folder = Folder::with(&[("a.log", &log), ("b.log", &unsure)]);
+    assert!(folder.oomdoc(&["triage", "a.log", "--format", "markdown"]).stdout.contains("| 1 | batch-size |"));
+    let both = folder.oomdoc(&["triage", ".", "--format", "markdown"]).stdout;
+    assert!(both.contains("| 2 | batch-size? |") && both.contains("settled in 1 of 2"), "{both}");
+}
+
+#[test]
+fn a_log_that_cannot_be_read_is_listed_and_one_that_just_stops_has_not_passed() {
+    let folder = Folder::with(&[("done.log", "Training finished\n"), ("stopped.log", "step 1\n")]);
+    ["garbled.log", "a.out"].iter().for_each(|name| folder.write(name, b"\x7fELF"));
+    let output = folder.oomdoc(&["triage", ".", "--format", "markdown"]);
+    let want = "### 2 jobs: 0 diagnosed, 0 died of something else, 1 passed, 1 with no ending. 1 more file could not be read\n\n\
+        - No ending: ./stopped.log\n- cannot read ./garbled.log: it is a binary file, not a log\n";
+    assert_eq!((output.status, output.stdout.as_str()), (2, want));
+}
+
+#[test]
+fn its_own_output_is_no_job_and_can_be_written_again() {
+    let folder = a_night_of_jobs();
+    let before = jobs(&folder.oomdoc(&["triage", "logs", "--format", "json"]));
+    for format in ["text", "markdown", "html", "json", "github"] {
+        for log in ["brax", "other", "fine"] {
+            let report = folder.oomdoc(&[&format!("logs/{log}.log"), "--format", format, "--color", "always"]);
+            folder.write(&format!("logs/{log}-{format}.txt"), report.stdout + "oomdoc: a remark\n");
+        }
+    }
+    let outputs = ["text", "markdown", "html", "json"].map(|format| format!("--output={format}=logs/all-{format}"));
+    let arguments: Vec<_> =
+        ["triage", "logs", "--format=json"].into_iter().chain(outputs.iter().map(String::as_str)).collect();
+    for _ in 0..2 {
+        let output = folder.oomdoc(&arguments);
+        assert_eq!((output.status, jobs(&output)), (1, before.clone()));
+    }
+}
+
+#[test]
+fn a_log_that_begins_with_a_report_is_still_a_job() {
+    let folder = Folder::with(&[("brax", &case("founding/brax-sac"))]);
+    folder.write("job.log", folder.oomdoc(&["brax"]).stdout + OTHER);
+    let want = [("job.log".to_owned(), Outcome::OtherFailure)];
+    assert_eq!(jobs(&folder.oomdoc(&["triage", "job.log", "--format", "json"])), want);
+}
+
+#[test]
+fn a_report_at_the_end_of_a_log_changes_nothing() {
+    let folder = Folder::with(&[("other", OTHER), ("stopped", "step 1\n")]);
+    let names = ["gpu-runs/jax-batch", "gpu-runs/running-loss", "card/gemma-2b-lora-24g", "founding/sheeprl-dreamer"];
+    for log in names.map(case).into_iter().chain([folder.read("other"), folder.read("stopped")]) {
+        folder.write("job.log", &log);
+        let alone = folder.oomdoc(&["job.log"]).stdout;
+        for format in ["text", "json"] {
+            folder.write("job.log", &log);
+            let report = folder.oomdoc(&["job.log", "--format", format]).stdout;
+            folder.write("job.log", format!("{}\n{report}", log.trim_end()));
+            assert_eq!(folder.oomdoc(&["job.log"]).stdout, alone, "{format}");
+        }
+    }
+}
+
+#[test]
+fn an_exception_with_no_message_keeps_its_name() {
+    for name in ["StopIteration", "StopAsyncIteration", "queue.Empty", "SystemExit"] {
+        let log = format!("Traceback (most recent call last):\n  File \"a.py\", line 3, in f\n    next(it)\n{name}\n");
+        assert_eq!(oomdoc::diagnose(&log).other_failure.unwrap().text, name);
+        assert_eq!(oomdoc::diagnose(&log[..log.len() - 3]).ending, oomdoc::report::Ending::CutOff, "{name}");
+    }
+}
+
+#[test]
+fn a_launcher_is_found_among_thousands_of_logs() {
+    let folder = Folder::with(&[("job.log", &crash(""))]);
+    (0..3000).for_each(|number| folder.write(&format!("slurm-{number}.out"), ""));
+    let sites = |folder: &Folder| folder.oomdoc(&["job.log"]).stdout.contains("zz.sh:1");
+    assert!(!sites(&folder));
+    folder.write("zz.sh", "python train.py --batch_size 64 > job.log\n");
+    assert!(sites(&folder));
 }

@@ -10,7 +10,11 @@ fn meanings(path: &str, function: &str, code: &str) -> Vec<Meaning> {
 
 fn printed_meanings(line: &str) -> Vec<Meaning> {
     let mut facts = Facts::default();
-    crate::parse::log(&clean(0, Kept::whole(line.into()).windows), &Default::default(), &mut facts);
+    crate::parse::log(
+        &clean(0, Kept::whole(line.into()).windows),
+        crate::catalog::Catalog::default().vocabulary(),
+        &mut facts,
+    );
     let signs = facts.signs.iter().map(|sign| Meaning::Sign(sign.value));
     signs.chain(facts.banners.iter().map(|banner| Meaning::Activity(banner.value))).collect()
 }
@@ -39,7 +43,7 @@ fn every_phrase_is_found_in_its_place() {
     for phrase in PHRASES {
         assert!(matches(phrase.words, phrase.place).any(|term| term == phrase.term), "{}", phrase.words);
     }
-    for (text, term) in printed() {
+    for (text, term) in PRINTED.iter().map(|(text, term)| (*text, &TERMS[*term])) {
         assert!(printed_meanings(&text.to_uppercase()).contains(&term.meaning), "{text}");
     }
 }

@@ -3,6 +3,10 @@
 use std::io::{self, IsTerminal};
 use std::path::PathBuf;
 
+use super::discover::{Discovery, discover};
+use super::reports::Reports;
+use super::summary::Summary;
+use super::{diagnose_all, page};
 use crate::cli::args::{Common, TRIAGE_FORMATS};
 use crate::cli::commands::{files_read, options};
 use crate::cli::error::{Error, say};
@@ -10,9 +14,9 @@ use crate::cli::output::{self, Stream};
 use crate::cli::progress::Progress;
 use crate::cli::report_file::{ReportFile, check_outputs};
 use crate::cli::status;
-use crate::cli::triage::{self, Reports, Summary};
 use crate::render::{Format, Setup, json};
 use crate::report::Report;
+use crate::secrets::mask;
 
 const MAX_NOTICES: usize = 20;
 
@@ -22,7 +26,7 @@ pub fn triage(paths: &[PathBuf], common: &Common) -> Result<u8, Error> {
         return Err(Error::Line("triage writes text, markdown, html or json".into()));
     }
     let options = options(common)?;
-    let triage::Discovery { jobs, mut problems } = triage::discover(paths);
+    let Discovery { jobs, mut problems } = discover(paths);
     check_outputs(common, jobs.iter().flat_map(|job| &job.logs).map(|log| log.path.as_path()))?;
     let mut files = common
         .output
@@ -36,7 +40,7 @@ pub fn triage(paths: &[PathBuf], common: &Common) -> Result<u8, Error> {
     let mut written = Ok(());
     let mut notices = Vec::new();
     let progress = Progress::of_jobs(jobs.len(), common.format != Format::Json || !io::stdout().is_terminal());
-    triage::diagnose_all(
+    diagnose_all(
         &jobs,
         &options,
         || progress.advance(1),
@@ -44,9 +48,10 @@ pub fn triage(paths: &[PathBuf], common: &Common) -> Result<u8, Error> {
             problems.append(&mut diagnosed.problems);
             let Some(report) = diagnosed.report else { return };
             worst = status::combine(worst, status::of(&report, common.fail_on));
+            let groups = summary.group_count();
             summary.add(&report);
             if formats.contains(&Format::Html) {
-                reports.add(&report);
+                reports.add(&report, summary.group_count() > groups);
             }
             let job = report.job.as_deref().unwrap_or_default();
             notices.extend(
@@ -63,9 +68,10 @@ pub fn triage(paths: &[PathBuf], common: &Common) -> Result<u8, Error> {
     );
     drop(progress);
     written?;
+    summary.unread = problems.iter().map(|problem| mask(problem)).collect();
     let table = |format, setup: Setup<'_>| match format {
         Format::Markdown => summary.markdown(),
-        Format::Html => reports.page(&summary),
+        Format::Html => page::render(&summary, &reports),
         Format::Text => summary.text(setup),
         _ => String::new(),
     };

@@ -5,13 +5,23 @@ use std::fs::File;
 use std::io::BufReader;
 use std::path::{Path, PathBuf};
 
+use itertools::Itertools;
+use rayon::prelude::*;
 use walkdir::WalkDir;
 
-use super::grouping::{is_log_name, job_name};
+use super::file_names::{is_log_name, job_name};
+use super::own_output::OwnOutput;
 
 pub struct Job {
     pub name: String,
     pub logs: Vec<Log>,
+}
+
+impl Job {
+    /// `None` for one in a zip archive.
+    pub fn folder(&self) -> Option<&Path> {
+        self.logs.first().filter(|log| log.zip_index.is_none())?.path.parent()
+    }
 }
 
 pub struct Log {
@@ -19,6 +29,7 @@ pub struct Log {
     pub path: PathBuf,
     /// Its place in the zip archive at `path`.
     pub zip_index: Option<usize>,
+    is_plain_file: bool,
 }
 
 #[derive(Default)]
@@ -29,8 +40,7 @@ pub struct Discovery {
 }
 
 pub fn discover(paths: &[PathBuf]) -> Discovery {
-    let mut by_job: BTreeMap<String, Vec<Log>> = BTreeMap::new();
-    let mut problems = Vec::new();
+    let (mut found, mut problems) = (Vec::new(), Vec::new());
     for root in paths {
         let walk = WalkDir::new(root).follow_links(true).sort_by_file_name().into_iter();
         for entry in walk.filter_entry(|entry| entry.depth() == 0 || !entry.is_hidden()) {
@@ -49,17 +59,21 @@ pub fn discover(paths: &[PathBuf]) -> Discovery {
                     Vec::new()
                 })
             } else if is_named || (entry.file_type().is_file() && is_log_name(&name)) {
-                vec![(job_name(&name), Log { name, path: entry.into_path(), zip_index: None })]
+                let is_plain_file = entry.file_type().is_file();
+                vec![(job_name(&name), Log { name, path: entry.into_path(), zip_index: None, is_plain_file })]
             } else {
                 continue;
             };
-            for (job, log) in logs {
-                let known = by_job.entry(job).or_default();
-                if known.iter().all(|other| other.name != log.name) {
-                    known.push(log);
-                }
-            }
+            found.extend(logs);
         }
+    }
+    let own_output = OwnOutput::new();
+    // A pipe that was named cannot be read twice.
+    let is_ours = |log: &Log| log.is_plain_file && own_output.holds(&log.path);
+    let found: Vec<_> = found.into_par_iter().filter(|(_, log)| !is_ours(log)).collect();
+    let mut by_job: BTreeMap<String, Vec<Log>> = BTreeMap::new();
+    for (job, log) in found.into_iter().unique_by(|(_, log)| log.name.clone()) {
+        by_job.entry(job).or_default().push(log);
     }
     // A job with one file goes by that file's name, which can be opened.
     let job = |(name, logs): (String, Vec<Log>)| Job {
@@ -101,7 +115,8 @@ fn zip_entries(path: &Path, zip_name: &str) -> zip::result::ZipResult<Vec<(Strin
             Some((job, step)) if numbered(step).is_some() || step == "system.txt" => format!("{zip_name}/{job}"),
             _ => job_name(&format!("{zip_name}/{name}")),
         };
-        Some((job, Log { name: format!("{zip_name}/{name}"), path: path.to_owned(), zip_index: Some(*index) }))
+        let name = format!("{zip_name}/{name}");
+        Some((job, Log { name, path: path.to_owned(), zip_index: Some(*index), is_plain_file: false }))
     });
     Ok(logs.collect())
 }

@@ -2,24 +2,27 @@
 
 pub mod command;
 mod discover;
-mod grouping;
+mod file_names;
+mod group;
+mod own_output;
 mod page;
+mod reports;
 mod summary;
 
+use std::collections::HashMap;
 use std::fs::File;
 use std::io::BufReader;
 use std::path::Path;
 
+use itertools::Itertools;
 use rayon::prelude::*;
 
-pub use discover::{Discovery, Job, discover};
-pub use page::Reports;
-pub use summary::Summary;
-
 use super::commands::saved_at;
+use crate::project::Disk;
 use crate::report::Report;
 use crate::secrets::masked;
 use crate::{Analyser, Options, ReadError};
+use discover::Job;
 
 /// Reports are held this many at a time, so that they come out in order and memory stays flat.
 const BATCH: usize = 256;
@@ -34,18 +37,21 @@ pub struct Diagnosed {
 
 /// Calls `take` with each job's result, in the order of `jobs`. `tick` is called as each is done.
 pub fn diagnose_all(jobs: &[Job], options: &Options, tick: impl Fn() + Sync, mut take: impl FnMut(Diagnosed)) {
+    let anywhere = options.project.clone().map(Disk::remembering);
     for batch in jobs.chunks(BATCH) {
-        let diagnosed = batch.par_iter().map(|job| diagnose(job, options)).inspect(|_| tick());
+        // Jobs come from anywhere, so only what lies beside a log is taken for its own.
+        let folders = batch.iter().filter_map(Job::folder).unique();
+        let disks: HashMap<_, _> = folders
+            .filter_map(|folder| Some((folder, anywhere.as_ref()?.in_folder(&Path::new(".").join(folder)))))
+            .collect();
+        let disk_of = |job: &Job| disks.get(job.folder()?).cloned();
+        let diagnosed = batch.par_iter().map(|job| diagnose(job, disk_of(job), options)).inspect(|_| tick());
         diagnosed.collect::<Vec<_>>().into_iter().for_each(&mut take);
     }
 }
 
-fn diagnose(job: &Job, options: &Options) -> Diagnosed {
-    // Jobs come from anywhere, so only what lies beside a log is taken for its own.
-    let project = job.logs.first().filter(|log| log.zip_index.is_none()).and_then(|log| {
-        let disk = options.project.as_ref()?.in_folder(&Path::new(".").join(log.path.parent()?));
-        Some(disk.with_log_time(job.logs.iter().filter_map(|log| saved_at(&log.path)).max()))
-    });
+fn diagnose(job: &Job, disk: Option<Disk>, options: &Options) -> Diagnosed {
+    let project = disk.map(|disk| disk.with_log_time(job.logs.iter().filter_map(|log| saved_at(&log.path)).max()));
     let mut analyser = Analyser::new(Options { project, ..options.clone() });
     let mut diagnosed = Diagnosed::default();
     let mut has_log = false;
@@ -57,7 +63,7 @@ fn diagnose(job: &Job, options: &Options) -> Diagnosed {
         match read {
             Ok(()) => has_log = true,
             // Checkpoints lie among logs, and PyTorch's are zip files.
-            Err(ReadError::Binary | ReadError::Snapshot(_) | ReadError::Zip) => {}
+            Err(ReadError::Binary | ReadError::Snapshot(_) | ReadError::Zip) if !file_names::says_log(&log.name) => {}
             Err(error) => diagnosed.problems.push(format!("cannot read {}: {error}", log.name)),
         }
     }

@@ -1,113 +1,117 @@
 //! The triage as one HTML page: a chart of causes, and groups that open to jobs, which open to their reports.
+//!
+//! Without its script it has no search and no filter, and all else still works.
 
-use std::io::Write;
+use std::collections::HashSet;
 
-use base64::Engine;
-use flate2::Compression;
-use flate2::write::GzEncoder;
 use maud::{Markup, PreEscaped, html};
 
+use super::group::{Group, Member};
+use super::reports::{Place, Reports};
 use super::summary::Summary;
 use crate::facts::grouped;
-use crate::render::html;
-use crate::report::Report;
+use crate::render::html::charts::{self, Piece};
+use crate::render::html::{breakable, page};
+use crate::report::Severity;
 
-/// The first reports are plain HTML, which needs no script. Later ones are packed, and unpacked when they are opened.
-const ROOM_FOR_PLAIN: usize = 2 << 20;
-const ROOM_FOR_PACKED: usize = 16 << 20;
-const PACK_LENGTH: usize = 1 << 20;
-const SCRIPT: &str = include_str!("unpack.js");
+const SCRIPT: &str = include_str!("page.js");
 /// The SHA-256 of `SCRIPT`, which is the only one that the page may run. The browser's tests fail if they differ.
-const SCRIPT_POLICY: &str = "; script-src 'sha256-clxGgwVhpxscyK16amZpzjS0F6igNV42Sns0W0DUxak='";
+const SCRIPT_POLICY: &str = "; script-src 'sha256-xJPpEP3laSrVBBem65vJDZ/+QwbW2sHJz1kItOQdeyo='";
 
-/// Each job's report, in the order in which `Summary` numbers them.
-#[derive(Default)]
-pub struct Reports {
-    places: Vec<Place>,
-    plain_length: usize,
-    /// Each is a JSON array of HTML, in gzip and then Base64.
-    packs: Vec<String>,
-    unpacked: Vec<String>,
+pub fn render(summary: &Summary, reports: &Reports) -> String {
+    let mut causes_seen = HashSet::new();
+    let body = html! {
+        h1 { (summary.headline()) }
+        (chart(&summary.causes()))
+        p.context {
+            "Open a group for its jobs, and a job for its report. "
+            "A cause with ? is not settled by every log of its group, and … stands where the jobs differ."
+        }
+        input #search type="search" placeholder="Search names, errors and fixes" aria-label="Search" hidden;
+        p #shown role="status" hidden { span {} " " button { "Show all" } }
+        @if !summary.unread.is_empty() {
+            details.unread open[summary.unread.len() <= 10] {
+                summary { b { (grouped(summary.unread.len() as u64)) " × could not be read" } }
+                ul { @for problem in &summary.unread { li { (breakable(problem)) } } }
+            }
+        }
+        @for group in summary.ordered() {
+            @let cause = (group.severity == Severity::Error).then_some(&group.cause);
+            details.group data-cause=[cause] id=[cause.filter(|own| causes_seen.insert(*own)).map(|own| anchor("cause", own))] {
+                summary { (heading(group)) }
+                (jobs(&group.jobs, reports))
+            }
+        }
+        @for (name, remark, members) in [
+            ("no ending", "These logs just stop. The jobs may be running, or have been killed.", &summary.unended),
+            ("passed", "", &summary.passed),
+        ] {
+            @if !members.is_empty() {
+                details.group { summary { (count(members, name)) " " span.context { (remark) } } (jobs(members, reports)) }
+            }
+        }
+        @for pack in reports.packs() { template data-pack=(pack) {} }
+        script { (PreEscaped(SCRIPT)) }
+    };
+    page(&summary.headline(), SCRIPT_POLICY, &body)
 }
 
-enum Place {
-    Plain(Markup),
-    Packed { pack: usize, item: usize },
-    LeftOut,
+fn count(jobs: &[Member], name: &str) -> Markup {
+    html! { b { span.matches {} (grouped(jobs.len() as u64)) " × " (name) } }
 }
 
-impl Reports {
-    pub fn add(&mut self, report: &Report) {
-        let place = if self.plain_length < ROOM_FOR_PLAIN {
-            let body = html::body(report);
-            self.plain_length += body.0.len();
-            Place::Plain(body)
-        } else if self.packs.iter().map(String::len).sum::<usize>() < ROOM_FOR_PACKED {
-            self.unpacked.push(html::body(report).into_string());
-            Place::Packed { pack: self.packs.len(), item: self.unpacked.len() - 1 }
-        } else {
-            Place::LeftOut
-        };
-        self.places.push(place);
-        if self.unpacked.iter().map(String::len).sum::<usize>() >= PACK_LENGTH {
-            self.packs.push(packed(&std::mem::take(&mut self.unpacked)));
+fn heading(group: &Group) -> Markup {
+    html! {
+        (count(&group.jobs, &group.title())) " " (breakable(&group.what_happened)) " " span.context { (group.context()) }
+        @for advice in group.advice() {
+            div.context { "Fix: " (advice.heading) @for line in advice.lines { " " br; code { (breakable(line)) } } }
         }
     }
+}
 
-    pub fn page(&self, summary: &Summary) -> String {
-        let last = (!self.unpacked.is_empty()).then(|| packed(&self.unpacked));
-        let packs: Vec<_> = self.packs.iter().chain(&last).collect();
-        let body = html! {
-            h1 { (summary.headline()) }
-            (chart(&summary.causes()))
-            p.context { "Open a group for its jobs, and a job for its report. A cause with ? is not settled by its log." }
-            @for group in summary.ordered() {
-                details.group {
-                    summary {
-                        b { (grouped(group.jobs.len() as u64)) " × " (group.cause) } " " (group.detail) " " span.context { (group.place) }
-                        @if !group.fix.is_empty() { div.context { "Fix: " (group.fix) } }
+fn jobs(members: &[Member], reports: &Reports) -> Markup {
+    html! {
+        @for job in members {
+            @let (place, id) = (&reports.places[job.number], anchor("job", &job.name));
+            @let at = if let Place::Packed { pack, item } = place { Some(format!("{pack} {item}")) } else { None };
+            details.job open[members.len() == 1 && at.is_none()] data-at=[at] {
+                summary {
+                    code { (breakable(&job.name)) } " "
+                    a href={ "#" (id) } aria-label="Link to this job" { "#" }
+                    @if members.len() > 1 { " " span.context { (job.headline) } }
+                }
+                // A browser opens whatever hides the target of a link.
+                div id=(id) {
+                    @match place {
+                        Place::Plain(report) => (report),
+                        Place::Packed { .. } => "This report needs scripts. Or run oomdoc on the job.",
+                        Place::LeftOut => "The page is full. Run oomdoc on the job.",
                     }
-                    (self.jobs(&group.jobs))
-                }
-            }
-            @if !summary.clear.is_empty() {
-                details.group { summary { b { (grouped(summary.clear.len() as u64)) " × no failure" } } (self.jobs(&summary.clear)) }
-            }
-            @for pack in &packs { template data-pack=(pack) {} }
-            @if !packs.is_empty() { script { (PreEscaped(SCRIPT)) } }
-        };
-        html::page(&summary.headline(), if packs.is_empty() { "" } else { SCRIPT_POLICY }, &body)
-    }
-
-    fn jobs(&self, jobs: &[(usize, String)]) -> Markup {
-        html! {
-            @for (number, name) in jobs {
-                @match &self.places[*number] {
-                    Place::Plain(report) => details open[jobs.len() == 1] { summary { (name) } (report) },
-                    Place::Packed { pack, item } => details data-at={ (pack) " " (item) } { summary { (name) } p { "This report needs scripts." } },
-                    Place::LeftOut => details { summary { (name) } p { "The page is full. Run oomdoc on this job for its report." } },
                 }
             }
         }
     }
+}
+
+/// The same in every triage of the job, and needs no escapes in a link.
+fn anchor(kind: &str, name: &str) -> String {
+    let mut anchor = format!("{kind}-");
+    for byte in name.strip_prefix("./").unwrap_or(name).bytes() {
+        if byte.is_ascii_alphanumeric() || b"-_./".contains(&byte) {
+            anchor.push(char::from(byte));
+        } else {
+            anchor += &format!("~{byte:02x}");
+        }
+    }
+    anchor
 }
 
 fn chart(causes: &[(&str, usize)]) -> Markup {
     let most = causes.first().map_or(1, |(_, count)| *count);
-    html! {
-        div.bars role="group" aria-label="Failed jobs by cause" {
-            @for (cause, count) in causes {
-                span { (cause) }
-                span.track { span style={ "width:" (100 * count / most) "%" } {} }
-                span { (grouped(*count as u64)) }
-            }
-        }
-    }
-}
-
-/// Writing to memory cannot fail.
-fn packed(reports: &[String]) -> String {
-    let mut gzip = GzEncoder::new(Vec::new(), Compression::default());
-    let _ = gzip.write_all(&serde_json::to_vec(reports).unwrap_or_default());
-    base64::prelude::BASE64_STANDARD.encode(gzip.finish().unwrap_or_default())
+    let row = |(cause, count): &(&str, usize)| {
+        let label = html! { a href={ "#" (anchor("cause", cause)) } data-cause=(cause) { (cause) } };
+        let bar = Piece { start: 0.0, share: *count as f64 / most as f64, colour: charts::colour(0) };
+        charts::row(&label, &[bar], &html! { (grouped(*count as u64)) })
+    };
+    html! { table.bars.causes aria-label="Failed jobs by cause" { @for cause in causes { (row(cause)) } } }
 }

@@ -1,93 +1,89 @@
-//! Failures grouped by fingerprint, and the table of them as text and Markdown.
+//! All jobs, sorted into groups by fingerprint, and the table of those as text and Markdown.
 
 use std::collections::BTreeMap;
+use std::collections::btree_map::Entry;
 
 use itertools::Itertools;
 use owo_colors::Style;
 
+use super::group::{Group, Member};
 use crate::render::table::Table;
 use crate::render::terminal::{NO_BREAK, Page};
-use crate::render::{Setup, markdown, words};
-use crate::report::{Confidence, Finding, Outcome, Report, Severity};
+use crate::render::{Setup, markdown};
+use crate::report::{Ending, Outcome, Report, Severity};
 
 const EXAMPLES: usize = 2;
+const LEGEND: &str = "A cause with ? is not settled by every log of its group, and … stands where the jobs differ. \
+    For a job's own figures, its evidence and its other fixes, run oomdoc on it.";
 
 #[derive(Default)]
 pub struct Summary {
-    groups: BTreeMap<(bool, String), Group>,
-    /// The jobs of which there is nothing to say.
-    pub clear: Vec<(usize, String)>,
+    groups: BTreeMap<(u8, String), Group>,
+    /// The jobs that are in no group, and say that they are done.
+    pub passed: Vec<Member>,
+    /// Those whose logs just stop.
+    pub unended: Vec<Member>,
+    /// Why each log that could not be read could not be.
+    pub unread: Vec<String>,
     jobs: usize,
     diagnosed: usize,
     other: usize,
-}
-
-pub struct Group {
-    pub cause: String,
-    /// Of the first job, which stands for the others.
-    pub detail: String,
-    pub place: String,
-    pub fix: String,
-    /// Each job's number among all, from 0, and its name.
-    pub jobs: Vec<(usize, String)>,
-}
-
-impl Group {
-    fn examples(&self) -> impl Iterator<Item = &String> {
-        self.jobs.iter().take(EXAMPLES).map(|(_, name)| name)
-    }
-
-    fn what_happened(&self) -> String {
-        if self.place.is_empty() { self.detail.clone() } else { format!("{} ({})", self.detail, self.place) }
-    }
+    completed: usize,
 }
 
 impl Summary {
     pub fn add(&mut self, report: &Report) {
-        let job = (self.jobs, report.job.clone().unwrap_or_default());
+        let (number, name) = (self.jobs, report.job.clone().unwrap_or_default());
+        let job = |headline: &str| Member { number, name, headline: headline.trim().to_owned() };
+        let has_passed = report.outcome == Outcome::NoFailure && report.ending == Ending::Completed;
         self.jobs += 1;
         self.diagnosed += usize::from(report.outcome == Outcome::Diagnosed);
         self.other += usize::from(report.outcome == Outcome::OtherFailure);
-        let group =
-            |cause, detail: &str, place, fix| Group { cause, detail: detail.into(), place, fix, jobs: Vec::new() };
-        let entry = match (&report.other_failure, report.findings.first()) {
-            (Some(failure), _) => self
-                .groups
-                .entry((false, failure.fingerprint.clone()))
-                .or_insert_with(|| group("other failure".into(), &failure.text, String::new(), String::new())),
-            (None, Some(finding)) => {
-                let key = (finding.severity != Severity::Error, finding.fingerprint.clone());
-                self.groups
-                    .entry(key)
-                    .or_insert_with(|| group(cause(finding), &finding.summary, place(finding), fix(finding)))
-            }
-            (None, None) => return self.clear.push(job),
+        self.completed += usize::from(has_passed);
+        let (fingerprint, group) = match (&report.other_failure, report.findings.first()) {
+            (Some(failure), _) => (&failure.fingerprint, Group::of_other_failure(failure, job(&failure.text))),
+            (None, Some(finding)) => (&finding.fingerprint, Group::of_finding(finding, job(&finding.summary))),
+            (None, None) if has_passed => return self.passed.push(job("")),
+            (None, None) => return self.unended.push(job("")),
         };
-        entry.jobs.push(job);
+        match self.groups.entry((group.severity as u8, fingerprint.clone())) {
+            Entry::Occupied(known) => known.into_mut().merge(group),
+            Entry::Vacant(place) => _ = place.insert(group),
+        }
+    }
+
+    pub fn group_count(&self) -> usize {
+        self.groups.len()
     }
 
     pub fn headline(&self) -> String {
-        let plural = if self.jobs == 1 { "" } else { "s" };
-        let fine = self.jobs - self.diagnosed - self.other;
+        let Self { jobs, diagnosed, other, completed, .. } = self;
+        let plural = |count: usize| if count == 1 { "" } else { "s" };
+        let unended = jobs - diagnosed - other - completed;
+        let unread = match self.unread.len() {
+            0 => String::new(),
+            count => format!(". {count} more file{} could not be read", plural(count)),
+        };
         format!(
-            "{} job{plural}: {} diagnosed, {} died of something else, {fine} did not fail",
-            self.jobs, self.diagnosed, self.other
+            "{jobs} job{}: {diagnosed} diagnosed, {other} died of something else, {completed} passed, \
+             {unended} with no ending{unread}",
+            plural(*jobs)
         )
     }
 
     /// The most frequent first; among equals, failures before warnings, then by name.
     pub fn ordered(&self) -> impl Iterator<Item = &Group> {
-        let order = |((is_mild, _), group): &(&(bool, String), &Group)| {
-            (std::cmp::Reverse(group.jobs.len()), *is_mild, group.cause.clone(), group.jobs.first().cloned())
-        };
-        self.groups.iter().sorted_by_cached_key(order).map(|(_, group)| group)
+        self.groups.values().sorted_by_key(|group| {
+            let first = group.jobs.first().map(|job| job.number);
+            (std::cmp::Reverse(group.jobs.len()), group.severity != Severity::Error, &group.cause, first)
+        })
     }
 
     /// The number of failed jobs for each cause, the largest first.
     pub fn causes(&self) -> Vec<(&str, usize)> {
         let mut counts: BTreeMap<&str, usize> = BTreeMap::new();
-        for (_, group) in self.groups.iter().filter(|((is_mild, _), _)| !is_mild) {
-            *counts.entry(group.cause.trim_end_matches('?')).or_default() += group.jobs.len();
+        for group in self.groups.values().filter(|group| group.severity == Severity::Error) {
+            *counts.entry(&group.cause).or_default() += group.jobs.len();
         }
         counts.into_iter().sorted_by_key(|(_, count)| std::cmp::Reverse(*count)).collect()
     }
@@ -96,70 +92,63 @@ impl Summary {
         self.causes().iter().map(|(cause, count)| format!("{cause} {count}")).join(", ")
     }
 
-    fn table(&self) -> Table {
-        let row = |group: &Group| {
-            vec![
-                group.jobs.len().to_string(),
-                group.cause.clone(),
-                group.what_happened(),
-                group.fix.clone(),
-                group.examples().join("\n"),
-            ]
-        };
-        Table::new(["Jobs", "Cause", "What happened", "Fix", "Examples"], self.ordered().map(row))
-    }
-
-    const LEGEND: &str =
-        "A cause with ? is not settled by its log. For the evidence and the other fixes, run oomdoc on an example.";
-
     /// A terminal is too narrow for five columns with paths in them, so each group takes a few lines.
     pub fn text(&self, setup: Setup<'_>) -> String {
         let mut page = Page::new(setup);
         page.paragraph(&self.headline(), Style::new().bold());
         page.paragraph(&self.by_cause(), Style::new());
         let rows = self.ordered().map(|group| {
-            let fix = Some(format!("fix: {}", group.fix)).filter(|_| !group.fix.is_empty());
-            let lines = [group.what_happened()]
-                .into_iter()
-                .chain(fix)
-                .chain(group.examples().map(|example| format!("see: {example}").replace(' ', NO_BREAK)));
-            vec![group.jobs.len().to_string(), group.cause.clone(), { lines }.join("\n")]
+            let mut lines = vec![what_happened(group)];
+            for advice in group.advice() {
+                lines.push(format!("fix: {}", advice.heading));
+                lines.extend(advice.lines.iter().map(|line| format!("{}{line}", NO_BREAK.repeat("fix: ".len()))));
+            }
+            lines.extend(examples(&group.jobs).map(|example| format!("see: {example}").replace(' ', NO_BREAK)));
+            vec![group.jobs.len().to_string(), group.title(), lines.join("\n")]
         });
         page.table(&Table::new(["Jobs", "Cause", "What happened, the fix, and example logs"], rows));
-        if !self.groups.is_empty() {
+        page.gap();
+        if !self.unended.is_empty() {
+            page.labelled("No ending", &self.unended_examples());
             page.gap();
-            page.paragraph(Self::LEGEND, Style::new().dimmed());
+        }
+        if !self.groups.is_empty() {
+            page.paragraph(LEGEND, Style::new().dimmed());
         }
         page.finish()
     }
 
     pub fn markdown(&self) -> String {
+        let row = |group: &Group| {
+            let advice = group.advice();
+            let fixes = advice.iter().map(|own| format!("{} {}", own.heading, own.lines.join("; ")).trim().to_owned());
+            let (count, examples) = (group.jobs.len().to_string(), examples(&group.jobs).join("\n"));
+            vec![count, group.title(), what_happened(group), { fixes }.join("\n"), examples]
+        };
+        let table = Table::new(["Jobs", "Cause", "What happened", "Fix", "Examples"], self.ordered().map(row));
+        let unended = (!self.unended.is_empty()).then(|| format!("No ending: {}", self.unended_examples()));
         markdown::document(vec![
             format!("### {}", self.headline()),
             self.by_cause(),
-            markdown::table(&self.table()),
-            Self::LEGEND.into(),
+            markdown::table(&table),
+            unended.iter().chain(&self.unread).map(|line| format!("- {}", markdown::escape(line))).join("\n"),
+            if self.groups.is_empty() { String::new() } else { LEGEND.into() },
         ])
     }
-}
 
-fn cause(finding: &Finding) -> String {
-    let doubt = if finding.confidence == Confidence::High { "" } else { "?" };
-    let severity =
-        if finding.severity == Severity::Error { String::new() } else { format!("\n({})", finding.severity) };
-    format!("{}{doubt}{severity}", finding.cause)
-}
-
-/// The frame tells one program's group from another's.
-fn place(finding: &Finding) -> String {
-    let frame = finding.location.as_ref().map(|location| format!("at {}", crate::facts::file_name(&location.file)));
-    [&finding.framework, &finding.phase, &frame].into_iter().flatten().join(", ")
-}
-
-fn fix(finding: &Finding) -> String {
-    if let Some(question) = &finding.question {
-        return format!("Open. {}", question.text);
+    fn unended_examples(&self) -> String {
+        let more = (self.unended.len() > EXAMPLES).then(|| format!("and {} more", self.unended.len() - EXAMPLES));
+        examples(&self.unended).chain(more.as_ref()).join(", ")
     }
-    let Some(fix) = finding.fixes.first() else { return String::new() };
-    Some(words::changes(&fix.changes)).filter(|changes| !changes.is_empty()).unwrap_or_else(|| fix.summary.clone())
+}
+
+fn examples(jobs: &[Member]) -> impl Iterator<Item = &String> {
+    jobs.iter().take(EXAMPLES).map(|job| &job.name)
+}
+
+fn what_happened(group: &Group) -> String {
+    match group.context() {
+        context if context.is_empty() => group.what_happened.clone(),
+        context => format!("{} ({context})", group.what_happened),
+    }
 }

@@ -5,12 +5,52 @@ use crate::facts::Tone;
 
 const MAX_WORDS: usize = 80;
 
-const STOPPING: &str = "fatal panic abort aborted aborting halted crashed";
+const STOPPING: &[&str] = &["fatal", "panic", "abort", "aborted", "aborting", "halted", "crashed"];
 const STOPPING_PHRASES: [&str; 4] = ["giving up", "cannot continue", "exiting now", "exiting because"];
-const FAILING: &str = "error errored exception traceback failed failure failing cannot can't couldn't unable \
-    denied refused forbidden unauthorized invalid illegal corrupt corrupted corruption unreachable unexpected \
-    unrecognized unsupported exceeded killed terminated cancelled canceled evicted preempted died dead timeout \
-    smashing segfault violation sigkill sigsegv sigabrt sigterm sigbus";
+const FAILING: &[&str] = &[
+    "error",
+    "errored",
+    "exception",
+    "traceback",
+    "failed",
+    "failure",
+    "failing",
+    "cannot",
+    "can't",
+    "couldn't",
+    "unable",
+    "denied",
+    "refused",
+    "forbidden",
+    "unauthorized",
+    "invalid",
+    "illegal",
+    "corrupt",
+    "corrupted",
+    "corruption",
+    "unreachable",
+    "unexpected",
+    "unrecognized",
+    "unsupported",
+    "exceeded",
+    "killed",
+    "terminated",
+    "cancelled",
+    "canceled",
+    "evicted",
+    "preempted",
+    "died",
+    "dead",
+    "timeout",
+    "smashing",
+    "segfault",
+    "violation",
+    "sigkill",
+    "sigsegv",
+    "sigabrt",
+    "sigterm",
+    "sigbus",
+];
 const FAILING_PHRASES: [&str; 14] = [
     "could not",
     "broken pipe",
@@ -28,26 +68,132 @@ const FAILING_PHRASES: [&str; 14] = [
     "must be",
 ];
 /// With one of these, the line itself says that the job goes on.
-const FORGIVING: &str = "warning warn warnings ignored ignoring skipping skipped retrying continued continuing falling fallback \
-    optional harmless recovered retried restarting";
+const FORGIVING: &[&str] = &[
+    "warning",
+    "warn",
+    "warnings",
+    "ignored",
+    "ignoring",
+    "skipping",
+    "skipped",
+    "retrying",
+    "continued",
+    "continuing",
+    "falling",
+    "fallback",
+    "optional",
+    "harmless",
+    "recovered",
+    "retried",
+    "restarting",
+];
 const GOING_ON: [&str; 4] = ["went on", "going on", "moving on", "carrying on"];
-const DENIALS: &str = "0 no zero without non";
+const DENIALS: &[&str] = &["0", "no", "zero", "without", "non"];
 /// Before "error", these name a score.
-const SCORES: &str = "absolute squared square relative mean standard test train training validation val word character";
+const SCORES: &[&str] = &[
+    "absolute",
+    "squared",
+    "square",
+    "relative",
+    "mean",
+    "standard",
+    "test",
+    "train",
+    "training",
+    "validation",
+    "val",
+    "word",
+    "character",
+];
 /// A model's sample, and a person's remark, have these. A program's message does not.
-const PRONOUNS: &str = "i me my our he she him his her they thy thou";
+const PRONOUNS: &[&str] = &["i", "me", "my", "our", "he", "she", "him", "his", "her", "they", "thy", "thou"];
 
-const ENDING: &str = "complete completed finished done succeeded successful successfully success passed ok";
-const SUCCEEDING: &str = "succeeded successful successfully success";
-const WHOLE_WORK: &str = "training evaluation eval inference testing prediction tuning fitting optimization experiment \
-    experiments sweep search pipeline workflow benchmark simulation generation all everything";
+const ENDING: &[&str] = &[
+    "complete",
+    "completed",
+    "finished",
+    "done",
+    "succeeded",
+    "successful",
+    "successfully",
+    "success",
+    "passed",
+    "ok",
+];
+const SUCCEEDING: &[&str] = &["succeeded", "successful", "successfully", "success"];
+const WHOLE_WORK: &[&str] = &[
+    "training",
+    "evaluation",
+    "eval",
+    "inference",
+    "testing",
+    "prediction",
+    "tuning",
+    "fitting",
+    "optimization",
+    "experiment",
+    "experiments",
+    "sweep",
+    "search",
+    "pipeline",
+    "workflow",
+    "benchmark",
+    "simulation",
+    "generation",
+    "all",
+    "everything",
+];
 /// A wrapper says that these have finished, however they did.
-const WRAPPED: &str = "job run script process task build status state program";
-const PARTS: &str = "epoch step iter iteration batch trial fold shard stage episode";
-const CHORES: &str = "cleanup cleaning cleaned removed synced installed loaded loading download downloaded init setup";
-const WORKING: &str = "saved wrote written writing best loading downloading starting running initializing using \
-    training evaluating processing resuming";
-const COSTS: &str = "time elapsed real user sys cpu memory mem wall walltime efficiency duration runtime took version";
+const WRAPPED: &[&str] = &["job", "run", "script", "process", "task", "build", "status", "state", "program"];
+const PARTS: &[&str] = &["epoch", "step", "iter", "iteration", "batch", "trial", "fold", "shard", "stage", "episode"];
+const CHORES: &[&str] = &[
+    "cleanup",
+    "cleaning",
+    "cleaned",
+    "removed",
+    "synced",
+    "installed",
+    "loaded",
+    "loading",
+    "download",
+    "downloaded",
+    "init",
+    "setup",
+];
+const WORKING: &[&str] = &[
+    "saved",
+    "wrote",
+    "written",
+    "writing",
+    "best",
+    "loading",
+    "downloading",
+    "starting",
+    "running",
+    "initializing",
+    "using",
+    "training",
+    "evaluating",
+    "processing",
+    "resuming",
+];
+const COSTS: &[&str] = &[
+    "time",
+    "elapsed",
+    "real",
+    "user",
+    "sys",
+    "cpu",
+    "memory",
+    "mem",
+    "wall",
+    "walltime",
+    "efficiency",
+    "duration",
+    "runtime",
+    "took",
+    "version",
+];
 
 pub fn of(line: Line<'_>, is_progress: bool) -> Tone {
     let text = &line.text[..line.text.floor_char_boundary(1000)];
@@ -83,7 +229,7 @@ fn is_a_row(text: &str) -> bool {
 /// `Failed samples: 3`
 fn is_a_count(text: &str, words: &Words) -> bool {
     let figure = text.split_once(':').map_or("", |(_, figure)| figure.trim());
-    figure.parse::<u64>().is_ok() && !words.has("code status errno signal with")
+    figure.parse::<u64>().is_ok() && !words.has(&["code", "status", "errno", "signal", "with"])
 }
 
 /// `error: …`, `tool: Error …`, `SomeException: …`, or a shell's `run.sh: line 3: …`.
@@ -97,7 +243,7 @@ fn is_labelled(text: &str, words: &Words) -> bool {
     let opens_with_error = |part: &str| Words::of(part).0.first().is_some_and(|word| word == "error");
     is_shells
         || (is_class && !second.is_empty() && second.parse::<f64>().is_err())
-        || (words.reports("error") && (opens_with_error(first) || opens_with_error(second)))
+        || (words.reports(&["error"]) && (opens_with_error(first) || opens_with_error(second)))
 }
 
 fn of_a_calm_line(text: &str, words: &Words) -> Tone {
@@ -120,13 +266,13 @@ fn of_a_calm_line(text: &str, words: &Words) -> Tone {
         true if is_bare => Tone::Done,
         true if words.has(WRAPPED) => Tone::Farewell,
         _ if has_score && !text.contains("%|") => Tone::Result,
-        _ if is_working || (words.has(ENDING) && !words.has(CHORES) && !words.has("log")) => Tone::Work,
+        _ if is_working || (words.has(ENDING) && !words.has(CHORES) && !words.has(&["log"])) => Tone::Work,
         _ => Tone::Plain,
     }
 }
 
-fn is_in(list: &str, word: &str) -> bool {
-    list.split(' ').any(|own| own == word)
+fn is_in(list: &[&str], word: &str) -> bool {
+    list.contains(&word)
 }
 
 fn is_a_score(word: &str) -> bool {
@@ -134,7 +280,8 @@ fn is_a_score(word: &str) -> bool {
 }
 
 /// In lower case. A path or a name such as `failed_cases.csv` stays one word, and so means nothing.
-pub struct Words(pub Vec<String>);
+/// They are kept apart, and joined with spaces.
+pub struct Words(pub Vec<String>, String);
 
 impl Words {
     pub fn of(text: &str) -> Self {
@@ -142,22 +289,24 @@ impl Words {
         let mut words = Vec::new();
         for word in text.split(|letter| !is_in_word(letter)).map(|word| word.trim_matches(['.', '\''])) {
             // A constant such as `MPI_ABORT` is said, where `abort_on_error` is only named.
-            let is_constant = !word.contains(char::is_lowercase) && !text.contains(&format!("{word}="));
+            let is_constant =
+                word.contains('_') && !word.contains(char::is_lowercase) && !text.contains(&format!("{word}="));
             let parts = word.split(|letter| letter == '_' && is_constant).filter(|part| !part.is_empty());
             words.extend(parts.map(str::to_lowercase));
             if words.len() >= MAX_WORDS {
                 break;
             }
         }
-        Self(words)
+        let joined = words.join(" ");
+        Self(words, joined)
     }
 
-    fn has(&self, list: &str) -> bool {
+    fn has(&self, list: &[&str]) -> bool {
         self.0.iter().any(|word| is_in(list, word))
     }
 
     fn has_phrase(&self, phrase: &str) -> bool {
-        self.0.join(" ").contains(phrase)
+        self.1.contains(phrase)
     }
 
     fn forgives(&self) -> bool {
@@ -169,16 +318,16 @@ impl Words {
     }
 
     /// Whether one of the words is there, and is not denied, counted or the name of a figure.
-    fn reports(&self, list: &str) -> bool {
+    fn reports(&self, list: &[&str]) -> bool {
         let word = |at: Option<usize>| at.and_then(|at| self.0.get(at)).map_or("", String::as_str);
         (0..self.0.len()).filter(|at| is_in(list, &self.0[*at])).any(|at| {
             let (before, own, after) = (word(at.checked_sub(1)), word(Some(at)), word(Some(at + 1)));
-            let is_a_figure = is_a_score(after) || is_in("0 rate null nil none false true", after);
+            let is_a_figure = is_a_score(after) || is_in(&["0", "rate", "null", "nil", "none", "false", "true"], after);
             let is_scored = own == "error" && is_in(SCORES, before) && self.0.iter().any(|word| is_a_score(word));
             let is_a_setting = own == "timeout" && after.starts_with(char::is_numeric);
             // "10 succeeded, 2 failed" is the account of a job that lived to give it.
-            let is_tallied =
-                self.has("succeeded passed ok") && [before, after].iter().any(|own| own.parse::<u32>().is_ok());
+            let is_tallied = self.has(&["succeeded", "passed", "ok"])
+                && [before, after].iter().any(|own| own.parse::<u32>().is_ok());
             !is_in(DENIALS, before) && !is_a_figure && !is_scored && !is_a_setting && !is_tallied
         })
     }
@@ -186,8 +335,8 @@ impl Words {
     /// The number after `exit code` and its like.
     fn status(&self) -> Option<&str> {
         let is_status = |words: &&[String]| {
-            is_in("exit exited return with", &words[0])
-                && is_in("code status", &words[1])
+            is_in(&["exit", "exited", "return", "with"], &words[0])
+                && is_in(&["code", "status"], &words[1])
                 && words[2].parse::<u32>().is_ok()
         };
         self.0.windows(3).find(is_status).map(|words| words[2].as_str())

@@ -5,12 +5,11 @@ use std::ops::Range;
 use itertools::Itertools;
 
 use super::syntax::simple_command;
-use crate::catalog::names;
+use crate::catalog::{Vocabulary, names};
 use crate::clean::{Document, Line};
 use crate::facts::{
     Authority, Claim, Command, Facts, Lever, Param, Shell, Sign, Span, Style, Value, file_name, is_flag, is_plain_name,
 };
-use crate::parse::Vocabulary;
 
 /// Programs that start a job of any framework. The catalog has the frameworks' own.
 const LAUNCHERS: [&str; 8] = ["deepspeed", "julia", "mpirun", "docker", "uv", "pytest", "jupyter", "qsub"];
@@ -25,7 +24,7 @@ const MAX_OPTIONS: usize = 512;
 pub fn read(
     document: &Document,
     line: Line<'_>,
-    vocabulary: &Vocabulary<'_>,
+    vocabulary: &Vocabulary,
     free_text: &mut Vec<Span>,
     facts: &mut Facts,
 ) -> Option<usize> {
@@ -77,7 +76,7 @@ fn quoted_in_error(line: Line<'_>) -> Option<(Command, Range<usize>)> {
 fn typed(
     document: &Document,
     line: Line<'_>,
-    vocabulary: &Vocabulary<'_>,
+    vocabulary: &Vocabulary,
     facts: &mut Facts,
 ) -> Option<(Command, Range<usize>)> {
     let (text, shell, has_prompt) = match after_kill(line.text) {
@@ -157,26 +156,26 @@ fn after_kill(line: &str) -> Option<&str> {
 }
 
 /// `is_marked`: a prompt, or a shell's own words, show that a command follows.
-fn is_program(word: &str, is_marked: bool, vocabulary: &Vocabulary<'_>) -> bool {
+fn is_program(word: &str, is_marked: bool, vocabulary: &Vocabulary) -> bool {
     let name = file_name(word).trim_end_matches(".exe");
     let is_python = name
         .strip_prefix("python")
         .is_some_and(|version| version.bytes().all(|byte| matches!(byte, b'0'..=b'9' | b'.')));
     is_python
         || LAUNCHERS.contains(&name)
-        || vocabulary.commands.contains_key(name)
+        || vocabulary.commands_of(name).is_some()
         || (is_marked && AFTER_A_PROMPT.contains(&name))
         || (word.starts_with("./") && name.len() > 1)
 }
 
-fn is_a_job(command: &Command, is_marked: bool, vocabulary: &Vocabulary<'_>) -> bool {
+fn is_a_job(command: &Command, is_marked: bool, vocabulary: &Vocabulary) -> bool {
     let Some(program) = command.argv.first().filter(|word| is_program(word, is_marked, vocabulary)) else {
         return false;
     };
     let Some(first) = command.argv.get(1) else { return is_marked && command.is_wrapper() };
     // `python 3.11` and `accelerate 1.2.0` are rows of a package list, and `python is ...` is a sentence.
     let is_a_row = first.starts_with(|letter: char| letter.is_ascii_digit() || matches!(letter, ':' | '='));
-    let is_a_sentence = match vocabulary.commands.get(file_name(program)) {
+    let is_a_sentence = match vocabulary.commands_of(file_name(program)) {
         Some(_) if is_marked => false,
         Some(known) => {
             let has_argument =

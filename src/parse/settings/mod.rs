@@ -15,9 +15,9 @@ pub use command::bare_model;
 pub use command::{claims_of_command, command_of_line};
 pub use readings::metric_named;
 
+use super::Passage;
 use super::trace::Code;
-use super::{Passage, Vocabulary};
-use crate::catalog::{Lever, names};
+use crate::catalog::{Lever, Vocabulary, names};
 use crate::clean::{Document, Line};
 use crate::facts::{Claim, Facts, Param, Span, Style, Value};
 use outline::Outline;
@@ -31,7 +31,7 @@ const VARIABLE_PREFIXES: [&str; 9] =
     ["PYTORCH_", "XLA_", "CUDA_", "TF_", "JULIA_", "OLLAMA_", "RAY_", "NCCL_", "SLURM_"];
 
 /// Gives the places of the values that are free text, in order.
-pub fn read(document: &Document, code: &Code, vocabulary: &Vocabulary<'_>, facts: &mut Facts) -> Vec<Span> {
+pub fn read(document: &Document, code: &Code, vocabulary: &Vocabulary, facts: &mut Facts) -> Vec<Span> {
     let mut free_text = Vec::new();
     let mut reader = PairReader::default();
     let mut columns = columns::Columns::default();

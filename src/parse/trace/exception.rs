@@ -29,6 +29,9 @@ const ECHO_WORDS: [&str; 7] = [
     "exited unexpectedly",
     "Engine process failed to start",
 ];
+/// How classes end that are raised with no message. Any other word alone may be a name that was cut short.
+const BARE_ENDINGS: [&str; 9] =
+    ["Iteration", "Exit", "Empty", "Full", "Timeout", "Abort", "NotFound", "Exceeded", "Pruned"];
 const START_CLASSES: [&str; 4] = ["SyntaxError", "IndentationError", "ModuleNotFoundError", "ImportError"];
 
 /// Reads `text`, a slice of `line`, as `package.SomeError: message`. After frames, any class name will do.
@@ -45,7 +48,9 @@ pub fn read(document: &Document, line: Line<'_>, text: &str, is_after_frames: bo
         // `Warning: text` and `Note: text` are not classes; those have a package or a second capital.
         let is_compound = path != class || class.chars().filter(char::is_ascii_uppercase).count() > 1;
         let is_mixed_case = class.starts_with(char::is_uppercase) && class.contains(char::is_lowercase);
-        is_after_frames && is_compound && is_mixed_case && !class.ends_with("Warning") && rest.starts_with(':')
+        let is_bare = rest.is_empty() && BARE_ENDINGS.iter().any(|ending| class.ends_with(ending));
+        let is_whole = rest.starts_with(':') || is_bare;
+        is_after_frames && is_compound && is_mixed_case && !class.ends_with("Warning") && is_whole
     };
     // With no frames above it, `ValidationError: 0.12` is a score.
     let is_a_score =

@@ -3,6 +3,7 @@
 use itertools::Itertools;
 use maud::{Markup, html};
 
+use super::charts::{self, Piece};
 use crate::facts::{Bytes, grouped};
 use crate::render::{snapshot, stack};
 use crate::report::{SegmentMap, Snapshot};
@@ -13,7 +14,7 @@ pub fn section(account: &Snapshot, is_alone: bool) -> Markup {
         section.account {
             h2 { (snapshot::headline(account)) }
             p.context { (snapshot::context(account)) }
-            (super::stacks(stack::of_snapshot(account).as_slice()))
+            (charts::stacks(stack::of_snapshot(account).as_slice()))
             (lines(account))
             @if has_course { (timeline(account)) }
             @if has_course || !account.segments.is_empty() { (legend(account)) }
@@ -23,21 +24,23 @@ pub fn section(account: &Snapshot, is_alone: bool) -> Markup {
     }
 }
 
-fn colour(account: &Snapshot, band: usize) -> String {
+fn colour(account: &Snapshot, band: usize) -> &'static str {
+    const BACKWARD: &str = "#8064b8";
+    const ELSEWHERE: &str = "#a0a0a0";
     match band.checked_sub(account.lines.len().min(Snapshot::LINES_DRAWN)) {
-        None => format!("band{band}"),
-        Some(0) => "backward".to_owned(),
-        Some(_) => "elsewhere".to_owned(),
+        None => charts::colour(band),
+        Some(0) => BACKWARD,
+        Some(_) => ELSEWHERE,
     }
 }
 
 fn lines(account: &Snapshot) -> Markup {
     html! {
-        div.bars {
+        table.bars.lines {
             @for row in snapshot::rows(account) {
-                span { (row.name) " " span.context { (row.remark) } }
-                span.track { span class=(colour(account, row.band)) style={ "width:" (format!("{:.1}", row.share * 100.0)) "%" } {} }
-                span { (row.bytes) }
+                @let label = html! { (super::breakable(&row.name)) " " span.context { (row.remark) } };
+                @let bar = Piece { start: 0.0, share: row.share, colour: colour(account, row.band) };
+                (charts::row(&label, &[bar], &html! { (row.bytes) }))
             }
         }
     }
@@ -57,8 +60,8 @@ fn timeline(account: &Snapshot) -> Markup {
     html! {
         figure {
             figcaption { "What is live over the trace's events, up to " (peak) }
-            svg.course viewBox={ "0 0 " (width) " 100" } preserveAspectRatio="none" role="img" aria-label="Live memory by line, over time" {
-                @for (index, name, points) in outlines { polygon class=(colour(account, index)) points=(points) { title { (name) } } }
+            svg.course width="100%" height="176" viewBox={ "0 0 " (width) " 100" } preserveAspectRatio="none" role="img" aria-label="Live memory by line, over time" {
+                @for (index, name, points) in outlines { polygon fill=(colour(account, index)) points=(points) { title { (name) } } }
             }
         }
     }
@@ -66,7 +69,7 @@ fn timeline(account: &Snapshot) -> Markup {
 
 fn legend(account: &Snapshot) -> Markup {
     let drawn = account.course.iter().enumerate().filter(|(_, band)| band.bytes.iter().any(|bytes| *bytes > 0));
-    html! { p.legend { @for (index, band) in drawn { span class=(colour(account, index)) { (band.name) } } } }
+    charts::legend(drawn.map(|(index, band)| (colour(account, index), band.name.clone())))
 }
 
 fn segments(account: &Snapshot) -> Markup {
@@ -77,11 +80,13 @@ fn segments(account: &Snapshot) -> Markup {
                 "Segments " (snapshot::moment(account)) ": the " (account.segments.len()) " in use that have most free, of "
                 (grouped(account.segment_count)) ". What is free is blank"
             }
-            div.map {
+            table.bars.map {
                 @for segment in &account.segments {
-                    span { (Bytes(segment.bytes)) }
-                    (blocks(account, segment, Bytes(segment.bytes).share_of(largest).unwrap_or(1.0)))
-                    span.context { (Bytes(segment.free_bytes)) " free" }
+                    tr {
+                        td { (Bytes(segment.bytes)) }
+                        td { (blocks(account, segment, Bytes(segment.bytes).share_of(largest).unwrap_or(1.0))) }
+                        td.context { (Bytes(segment.free_bytes)) " free" }
+                    }
                 }
             }
         }
@@ -94,8 +99,8 @@ fn blocks(account: &Snapshot, segment: &SegmentMap, share: f64) -> Markup {
         Some(cell.to_digit(10).map(|band| (*end - length, length, band as usize)))
     });
     html! {
-        svg viewBox={ "0 0 " (segment.cells.len()) " 1" } preserveAspectRatio="none" style={ "width:" (format!("{:.1}", share * 100.0)) "%" } {
-            @for (start, length, band) in runs.flatten() { rect class=(colour(account, band)) x=(start) width=(length) height="1" {} }
+        svg viewBox={ "0 0 " (segment.cells.len()) " 1" } preserveAspectRatio="none" width=(format!("{:.1}%", 100.0 * share.max(0.15))) height="13" {
+            @for (start, length, band) in runs.flatten() { rect fill=(colour(account, band)) x=(start) width=(length) height="1" {} }
         }
     }
 }

@@ -1,14 +1,14 @@
 //! One self-contained page, which loads nothing.
 
+pub mod charts;
 mod memory_map;
 
-use itertools::Itertools;
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 
-use super::stack::{self, Stack};
 use super::table::Table;
-use super::{bars, defuse, fit, snapshot, words};
-use crate::report::{Ending, Evidence, Finding, Fix, Memory, Report, Trend, Verdict};
+use super::{defuse, fit, snapshot, stack, words};
+use crate::report::{Ending, Evidence, Finding, Fix, Report, Verdict};
+use charts::{memory, stacks, trend};
 
 pub fn render(report: &Report) -> String {
     let title = report.findings.first().map_or("Report", |finding| &finding.summary);
@@ -20,7 +20,7 @@ pub fn body(report: &Report) -> Markup {
         @if let Some(failure) = &report.other_failure {
             section.error {
                 h2 { (words::other_failure(report)) }
-                p.context { (words::place(&failure.source, failure.cell, failure.line)) }
+                p.context { (breakable(&words::place(&failure.source, failure.cell, failure.line))) }
                 pre { (failure.text) }
                 @if let Some(usually) = &failure.usually { (list([("Usually", usually.clone())])) }
             }
@@ -89,58 +89,19 @@ fn evidence(item: &Evidence) -> Markup {
     let part = |from: usize, to: usize| item.text.chars().take(to).skip(from).collect::<String>();
     html! {
         figure {
-            figcaption { span.context { (words::place_of(item)) } " " (item.note) }
+            figcaption { span.context { (breakable(&words::place_of(item))) } " " (item.note) }
             pre { (part(0, start)) mark { (part(start, end)) } (part(end, usize::MAX)) }
         }
     }
 }
 
-fn memory(memory: &Memory) -> Markup {
-    html! {
-        div.bars {
-            @for bar in bars::of(memory) {
-                span { (bar.label) }
-                span.track { span.request[bar.is_request] style=(format!("margin-left:{:.1}%;width:{:.1}%", bar.start * 100.0, (bar.end - bar.start) * 100.0)) {} }
-                span { (bar.bytes) " " span.context { (bar.remark) } }
-            }
-        }
+/// The text, which may wrap after each slash, as a long path must on a phone.
+pub fn breakable(text: &str) -> Markup {
+    const WRAPS_FROM: usize = 32;
+    if text.len() < WRAPS_FROM {
+        return html! { (text) };
     }
-}
-
-fn stacks(stacks: &[Stack]) -> Markup {
-    html! {
-        @if let Some(first) = stacks.first() {
-            div.bars {
-                @for stack in stacks {
-                    span { (stack.label) }
-                    span.track.stack {
-                        @for (name, _, share) in &stack.parts { span title=(name) style={ "width:" (format!("{:.1}", share * 100.0)) "%" } {} }
-                    }
-                    span { (stack.total) }
-                }
-            }
-            p.legend { @for (name, bytes, _) in &first.parts { span { (name) " " (bytes) } } }
-        }
-    }
-}
-
-fn trend(trend: &Trend) -> Markup {
-    let heights = words::heights(trend);
-    let x = |index: usize| 5.0 + 590.0 * index as f64 / heights.len().saturating_sub(1).max(1) as f64;
-    let points = heights
-        .iter()
-        .enumerate()
-        .filter_map(|(index, height)| Some(format!("{:.1},{:.1}", x(index), 85.0 - 80.0 * (*height)?)))
-        .join(" ");
-    html! {
-        figure {
-            figcaption { (trend.name) ", " (words::range(trend)) }
-            svg viewBox="0 0 600 90" role="img" aria-label=(trend.name) {
-                polyline points=(points) {}
-                @for index in heights.iter().positions(Option::is_none) { circle cx=(format!("{:.1}", x(index))) cy="5" r="4" {} }
-            }
-        }
-    }
+    html! { @for part in text.split_inclusive(['/', '\\']) { (part) @if part.ends_with(['/', '\\']) { wbr; } } }
 }
 
 fn fix(fix: &Fix, remarks: &[String]) -> Markup {
@@ -155,7 +116,7 @@ fn fix(fix: &Fix, remarks: &[String]) -> Markup {
 }
 
 fn list(lines: impl IntoIterator<Item = (&'static str, String)>) -> Markup {
-    html! { dl { @for (label, text) in lines { dt { (label) } dd { (text) } } } }
+    html! { dl { @for (label, text) in lines { dt { (label) } dd { (breakable(&text)) } } } }
 }
 
 pub fn table(table: &Table) -> Markup {

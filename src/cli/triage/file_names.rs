@@ -19,6 +19,12 @@ pub fn is_log_name(path: &str) -> bool {
     is_a_stream || !(is_the_projects || is_among(NOT_LOGS, extension) || name.contains("tfevents"))
 }
 
+/// Whether nothing but a log would have this name, so that it is missed if it cannot be read.
+pub fn says_log(path: &str) -> bool {
+    let name = uncompressed(path.rsplit('/').next().unwrap_or(path));
+    name != "a.out" && name.rsplit_once('.').is_some_and(|(_, extension)| STREAMS.contains(&extension))
+}
+
 fn uncompressed(name: &str) -> &str {
     COMPRESSED.iter().find_map(|extension| name.strip_suffix(extension)).unwrap_or(name)
 }
