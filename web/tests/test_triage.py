@@ -61,7 +61,7 @@ def test_the_chart_filters_by_cause_until_it_is_clicked_again(tab, night):
     assert len(shown(tab)) == 6
     tab.get_by_role("link", name="batch-size").click()
     assert shown(tab) == ["./resnet a#1.log", "./resnet-b.log"]
-    expect(tab.get_by_role("status")).to_contain_text("2 of batch-size shown")
+    expect(tab.get_by_role("status")).to_contain_text("2 shown, of batch-size")
     tab.get_by_role("link", name="batch-size").click()
     assert len(shown(tab)) == 6
 

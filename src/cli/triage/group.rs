@@ -28,8 +28,10 @@ pub struct Member {
     pub headline: String,
 }
 
+#[derive(Clone)]
 struct SharedFix {
     jobs: usize,
+    first_job: String,
     /// Its values and the lines to paste; `None` once two jobs differ in them.
     lines: Option<Vec<String>>,
 }
@@ -43,7 +45,7 @@ pub struct Advice<'a> {
 impl Group {
     pub fn of_finding(finding: &Finding, job: Member) -> Self {
         let frame = finding.location.as_ref().map(|location| format!("at {}", file_name(&location.file)));
-        let fix = first_fix(finding).map(|(heading, lines)| (heading, SharedFix { jobs: 1, lines: Some(lines) }));
+        let fix = first_fix(finding).map(|(heading, lines)| (heading, SharedFix { jobs: 1, first_job: job.name.clone(), lines: Some(lines) }));
         Self {
             cause: finding.cause.to_string(),
             severity: finding.severity,
@@ -73,7 +75,7 @@ impl Group {
         self.places.retain(|place| other.places.contains(place));
         self.unsure += other.unsure;
         for (heading, fix) in other.fixes {
-            let known = self.fixes.entry(heading).or_insert_with(|| SharedFix { jobs: 0, lines: fix.lines.clone() });
+            let known = self.fixes.entry(heading).or_insert_with(|| SharedFix { jobs: 0, ..fix.clone() });
             known.jobs += fix.jobs;
             known.lines.take_if(|lines| Some(&*lines) != fix.lines.as_ref());
         }
@@ -100,10 +102,13 @@ impl Group {
         let fixes = self.fixes.iter().sorted_by_key(|(_, fix)| std::cmp::Reverse(fix.jobs));
         let mut advice = Vec::new();
         for (heading, fix) in fixes {
-            let whose =
-                if fix.jobs == self.jobs.len() { String::new() } else { format!("For {}: ", self.share(fix.jobs)) };
+            let label = match fix.jobs {
+                all if all == self.jobs.len() => "Fix".to_owned(),
+                1 => format!("Fix for {}", fix.first_job),
+                some => format!("Fix for {}, such as {}", self.share(some), fix.first_job),
+            };
             let rest = if fix.lines.is_some() { "" } else { " The details differ by job." };
-            let heading = format!("{whose}{heading}{rest}");
+            let heading = format!("{label}: {heading}{rest}");
             advice.push(Advice { heading, lines: fix.lines.as_deref().unwrap_or_default() });
         }
         advice
@@ -118,7 +123,7 @@ impl Group {
 fn first_fix(finding: &Finding) -> Option<(String, Vec<String>)> {
     if let Some(question) = &finding.question {
         let branches = finding.fixes.iter().filter_map(|fix| Some(format!("{}: {}", fix.when.as_ref()?, fix.summary)));
-        return Some((format!("Open. {}", question.text), branches.collect()));
+        return Some((format!("The cause is open. {}", question.text), branches.collect()));
     }
     let fix = finding.fixes.first()?;
     let known = fix.changes.iter().filter(|change| change.current.is_some() || change.site.is_some());

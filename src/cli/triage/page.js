@@ -29,7 +29,7 @@ function filter() {
   }
   for (const link of all("a[data-cause]")) link.setAttribute("aria-current", link.dataset.cause === cause);
   shown.hidden = !cause && !words.length;
-  shown.firstElementChild.textContent = `${total.toLocaleString("en")} ${cause ? `of ${cause} ` : ""}shown.`;
+  shown.firstElementChild.textContent = `${total.toLocaleString("en")} shown${cause ? `, of ${cause}` : ""}.`;
 }
 
 function showAll() {

@@ -16,7 +16,7 @@ use crate::report::Severity;
 
 const SCRIPT: &str = include_str!("page.js");
 /// The SHA-256 of `SCRIPT`, which is the only one that the page may run. The browser's tests fail if they differ.
-const SCRIPT_POLICY: &str = "; script-src 'sha256-xJPpEP3laSrVBBem65vJDZ/+QwbW2sHJz1kItOQdeyo='";
+const SCRIPT_POLICY: &str = "; script-src 'sha256-rFSK7vdAwhlpNotw1wOpKZiQa+xUOJJjw8jfxbFJgxg='";
 
 pub fn render(summary: &Summary, reports: &Reports) -> String {
     let mut causes_seen = HashSet::new();
@@ -37,6 +37,7 @@ pub fn render(summary: &Summary, reports: &Reports) -> String {
         }
         @for group in summary.ordered() {
             @let cause = (group.severity == Severity::Error).then_some(&group.cause);
+            hr;
             details.group data-cause=[cause] id=[cause.filter(|own| causes_seen.insert(*own)).map(|own| anchor("cause", own))] {
                 summary { (heading(group)) }
                 (jobs(&group.jobs, reports))
@@ -47,6 +48,7 @@ pub fn render(summary: &Summary, reports: &Reports) -> String {
             ("passed", "", &summary.passed),
         ] {
             @if !members.is_empty() {
+                hr;
                 details.group { summary { (count(members, name)) " " span.context { (remark) } } (jobs(members, reports)) }
             }
         }
@@ -64,7 +66,7 @@ fn heading(group: &Group) -> Markup {
     html! {
         (count(&group.jobs, &group.title())) " " (breakable(&group.what_happened)) " " span.context { (group.context()) }
         @for advice in group.advice() {
-            div.context { "Fix: " (advice.heading) @for line in advice.lines { " " br; code { (breakable(line)) } } }
+            div.context { (breakable(&advice.heading)) @for line in advice.lines { " " br; code { (breakable(line)) } } }
         }
     }
 }

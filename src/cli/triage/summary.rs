@@ -100,10 +100,10 @@ impl Summary {
         let rows = self.ordered().map(|group| {
             let mut lines = vec![what_happened(group)];
             for advice in group.advice() {
-                lines.push(format!("fix: {}", advice.heading));
-                lines.extend(advice.lines.iter().map(|line| format!("{}{line}", NO_BREAK.repeat("fix: ".len()))));
+                lines.push(advice.heading);
+                lines.extend(advice.lines.iter().map(|line| format!("{}{line}", NO_BREAK.repeat("Fix: ".len()))));
             }
-            lines.extend(examples(&group.jobs).map(|example| format!("see: {example}").replace(' ', NO_BREAK)));
+            lines.extend(examples(&group.jobs).map(|example| format!("See: {example}").replace(' ', NO_BREAK)));
             vec![group.jobs.len().to_string(), group.title(), lines.join("\n")]
         });
         page.table(&Table::new(["Jobs", "Cause", "What happened, the fix, and example logs"], rows));
@@ -121,7 +121,7 @@ impl Summary {
     pub fn markdown(&self) -> String {
         let row = |group: &Group| {
             let advice = group.advice();
-            let fixes = advice.iter().map(|own| format!("{} {}", own.heading, own.lines.join("; ")).trim().to_owned());
+            let fixes = advice.iter().map(|own| format!("{} {}", own.heading.trim_start_matches("Fix: "), own.lines.join("; ")).trim().to_owned());
             let (count, examples) = (group.jobs.len().to_string(), examples(&group.jobs).join("\n"));
             vec![count, group.title(), what_happened(group), { fixes }.join("\n"), examples]
         };
