@@ -18,6 +18,7 @@ name = "--rows"
 
 #[test]
 fn every_built_in_entry_is_valid_and_indexed_by_its_own_words() {
+    let mut markers = 0;
     for file in BUILT_IN {
         for framework in read(file.toml).unwrap() {
             let says_something =
@@ -25,9 +26,11 @@ fn every_built_in_entry_is_valid_and_indexed_by_its_own_words() {
             assert!(!framework.checked.is_empty() && says_something, "{}", framework.id);
             for marker in framework.markers() {
                 assert!(file.recognise.contains(&marker) || file.other_markers.contains(&marker), "{marker}");
+                markers += 1;
             }
         }
     }
+    assert!(markers > 100, "{markers}");
     assert_eq!(Catalog::generic().len(), 1);
 }
 
@@ -39,14 +42,16 @@ fn ids_are_unique() {
 
 #[test]
 fn a_line_to_paste_has_only_known_placeholders() {
-    let catalog = Catalog::default();
+    let (catalog, mut placeholders) = (Catalog::default(), 0);
     for knob in catalog.all().into_iter().chain(Catalog::generic()).flat_map(Framework::knobs) {
         let Some(apply) = &knob.apply else { continue };
         let words = apply.split('{').skip(1).filter_map(|rest| rest.split_once('}')).map(|(word, _)| word);
         for word in words.filter(|word| !word.is_empty() && word.bytes().all(|byte| byte.is_ascii_lowercase())) {
             assert!(["name", "value", "changes"].contains(&word), "{apply}");
+            placeholders += 1;
         }
     }
+    assert!(placeholders > 0);
 }
 
 #[test]
@@ -66,10 +71,13 @@ fn a_mistake_is_pointed_at() {
 
 #[test]
 fn a_teams_entry_replaces_the_built_in_one_of_its_id() {
+    let names = |catalog: &Catalog| {
+        catalog.all().into_iter().filter(|framework| framework.id == "brax").map(|framework| &framework.name).join(", ")
+    };
     let mut catalog = Catalog::default();
+    assert_eq!(names(&catalog), "Brax");
     catalog.add(&MINIMAL.replace("id = \"ours\"", "id = \"brax\"")).unwrap();
-    let names = catalog.all().into_iter().filter(|framework| framework.id == "brax").map(|framework| &framework.name);
-    assert_eq!(names.collect::<Vec<_>>(), ["Ours"]);
+    assert_eq!(names(&catalog), "Ours");
 }
 
 #[test]

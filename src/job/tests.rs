@@ -59,16 +59,17 @@ fn is_offered(framework: &Framework, knob: &Knob, word: &str, is_set: bool) -> b
 #[test]
 fn every_knob_is_offered_for_some_log() {
     let catalog = Catalog::default();
-    let mut unreached = Vec::new();
+    let (mut count, mut unreached) = (0, Vec::new());
     for framework in catalog.all() {
         let words = || framework.recognise.iter().map(String::as_str).chain([""]);
         for knob in framework.knobs() {
             if !words().any(|word| [false, true].iter().any(|is_set| is_offered(framework, knob, word, *is_set))) {
                 unreached.push(format!("{}: {}", framework.id, knob.name));
             }
+            count += 1;
         }
     }
-    assert!(catalog.all().len() > 100 && unreached.is_empty(), "{unreached:#?}");
+    assert!(count > 100 && unreached.is_empty(), "{count} {unreached:#?}");
 }
 
 #[test]

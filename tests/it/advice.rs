@@ -1,8 +1,9 @@
 //! Settings wherever they are printed, and the changes that are made of them.
 
 use oomdoc::Options;
-use oomdoc::report::{CurrentSource, Effect, Scalar};
+use oomdoc::report::{Change, ChangeKind, CurrentSource, Effect, Scalar};
 
+use crate::strict::{Edit, NonEmpty};
 use crate::support::{
     FORWARD, FULL_CARD, Folder, case, changes, crash, finding, finding_with, proposed, proposed_count,
 };
@@ -81,15 +82,17 @@ fn a_variable_is_set_in_the_users_own_shell() {
 
 #[test]
 fn nothing_that_is_already_so_is_advised() {
-    let set = finding(&format!("$ PYTORCH_CUDA_ALLOC_CONF=expandable_segments:True python train.py\n{FRAGMENTED}"));
-    assert!(set.fixes.iter().all(|fix| !fix.apply.ends_with("=expandable_segments:True")));
+    let offers_segments = |variable: &str| {
+        let fixes = finding(&format!("$ {variable}python train.py\n{FRAGMENTED}")).fixes;
+        fixes.iter().non_empty().any(|fix| fix.apply.ends_with("=expandable_segments:True"))
+    };
+    assert_eq!(["", "PYTORCH_CUDA_ALLOC_CONF=expandable_segments:True "].map(offers_segments), [true, false]);
 
-    let command = "$ python run.py --per_device_train_batch_size 1 --gradient_checkpointing True";
-    let single = finding(&format!("{command}\n{TRAINER}{FULL_CARD}"));
-    assert!(
-        changes(&single)
-            .all(|change| !change.parameter.contains("batch_size") && !change.parameter.contains("checkpointing"))
-    );
+    let offered = |options: &str| {
+        let found = finding(&format!("$ python run.py --per_device_train_batch_size {options}\n{TRAINER}{FULL_CARD}"));
+        ["batch_size", "checkpointing"].map(|name| changes(&found).non_empty().any(|own| own.parameter.contains(name)))
+    };
+    assert_eq!(["8", "1 --gradient_checkpointing True"].map(offered), [[true; 2], [false; 2]]);
 }
 
 #[test]
@@ -114,14 +117,17 @@ fn a_servers_share_moves_in_the_right_direction() {
 
 #[test]
 fn absurd_figures_give_no_absurd_fix() {
-    for value in ["0", "-8", "1e308", "18446744073709551615", "0.5"] {
+    let numbers = |value: &str, request| -> Vec<f64> {
+        let log = crash(&format!("$ python train.py --batch-size {value}")).edit("512.00 MiB", request);
+        let number =
+            |change: &Change| change.proposed.as_ref().and_then(|own| own.to_string().parse().ok()).or(change.factor);
+        changes(&finding(&log)).filter_map(number).collect()
+    };
+    assert_eq!(numbers("64", "512.00 MiB")[0], 16.0);
+    for value in ["0", "-8", "1e308", "18446744073709551615", "0.5", "64"] {
         for request in ["0 bytes", "512.00 MiB", "99999999999999999999.00 GiB"] {
-            let log = crash(&format!("$ python train.py --batch-size {value}")).replace("512.00 MiB", request);
-            for change in changes(&finding(&log)) {
-                let number =
-                    change.proposed.as_ref().and_then(|value| value.to_string().parse().ok()).or(change.factor);
-                assert!(number.is_none_or(|number: f64| number > 0.0 && number.is_finite()), "{change:?}");
-            }
+            let absurd = numbers(value, request).into_iter().find(|number| *number <= 0.0 || !number.is_finite());
+            assert_eq!(absurd, None, "{value}, {request}");
         }
     }
 }
@@ -129,12 +135,12 @@ fn absurd_figures_give_no_absurd_fix() {
 #[test]
 fn a_teams_catalog_gives_its_own_spelling_and_a_mistake_is_pointed_at() {
     let catalog = std::fs::read_to_string(crate::support::in_repository("fixtures/stored/catalog-1.toml")).unwrap();
-    let log = crash("$ python -m acme.train --rows-per-step 96").replace("project/train.py", "acme/train.py");
+    let log = crash("$ python -m acme.train --rows-per-step 96").edit("project/train.py", "acme/train.py");
     let folder = Folder::with(&[("job.log", &log), ("acme.toml", &catalog)]);
     let report = folder.oomdoc(&["job.log", "--catalog", "acme.toml", "--format", "json"]).report();
     assert_eq!(report.findings[0].fixes[0].command.as_deref(), Some("python -m acme.train --rows-per-step 16"));
 
-    folder.write("acme.toml", catalog.replace("\"batch-size\"", "\"batch\""));
+    folder.write("acme.toml", catalog.edit("\"batch-size\"", "\"batch\""));
     let output = folder.oomdoc(&["job.log", "--catalog", "acme.toml"]);
     let line = catalog.lines().position(|line| line.contains("\"batch-size\"")).unwrap() + 1;
     assert!(output.status == 2 && output.stderr.contains(&format!("acme.toml:{line}:")), "{}", output.stderr);
@@ -176,19 +182,21 @@ fn slurm_is_asked_for_more_in_the_way_that_it_was_asked() {
 }
 
 fn pasted(log: &str) -> String {
-    finding(log).fixes.iter().map(|fix| fix.apply.as_str()).collect::<Vec<_>>().join("\n")
+    finding(log).fixes.iter().non_empty().map(|fix| fix.apply.as_str()).collect::<Vec<_>>().join("\n")
 }
 
 #[test]
 fn an_application_gets_its_own_options_and_no_edit_of_code() {
-    let log = crash("").replace("/home/ada/project/train.py", "/opt/ComfyUI/execution.py");
+    let log = crash("").edit("/home/ada/project/train.py", "/opt/ComfyUI/execution.py");
     assert!(pasted(&log).contains("--reserve-vram"), "{}", pasted(&log));
-    assert!(changes(&finding(&log)).all(|change| change.kind != oomdoc::report::ChangeKind::Code));
+    let edits_code = |log: &str| changes(&finding(log)).any(|change| change.kind == ChangeKind::Code);
+    assert_eq!((edits_code(&crash("")), edits_code(&log)), (true, false));
 }
 
 #[test]
 fn inference_gets_no_advice_for_training() {
-    let advice = pasted(&crash("").replace("train.py", "inference.py"));
+    assert!(pasted(&crash("")).contains("checkpoint"));
+    let advice = pasted(&crash("").edit("train.py", "inference.py"));
     assert!(["checkpoint", "accumulation", "learning_rate"].iter().all(|word| !advice.contains(word)), "{advice}");
 }
 
@@ -255,7 +263,7 @@ fn printed_advice_counts_only_if_it_is_about_the_failure() {
 fn a_pair_of_sides_is_cut_as_a_pair_and_a_list_is_no_number() {
     let log = std::fs::read_to_string(crate::support::in_repository("fixtures/programs/kohya-resolution.log")).unwrap();
     for (sides, cut) in [("1536,1536", "1024,1024"), ("1536,768", "1024,512"), ("1536x1536", "1024x1024")] {
-        let finding = finding(&log.replace("1536,1536", sides));
+        let finding = finding(&log.edit("1536,1536", sides));
         assert_eq!(finding.fixes[0].apply, format!("--resolution {cut}"));
     }
     let sweep = finding(&crash("$ python train.py -m data.batch_size=64,256"));
@@ -281,12 +289,15 @@ fn a_ratio_never_comes_to_zero() {
 
 #[test]
 fn a_sum_ends_in_the_value_shown_and_no_fix_is_drawn_above_the_card() {
-    let mut sums = 0;
+    let (mut drawn, mut sums) = (0, 0);
     for path in crate::support::files("fixtures/corpus", "log") {
         let report = crate::support::read(std::fs::read(&path).unwrap(), oomdoc::Options::default());
         for (finding, fix) in report.findings.iter().flat_map(|own| own.fixes.iter().map(move |fix| (own, fix))) {
             let card = finding.memory.as_ref().and_then(|own| own.limit_bytes.or(own.total_bytes));
-            assert!(card.zip(fix.expected_bytes).is_none_or(|(card, after)| after <= card), "{path:?}");
+            if let Some((card, after)) = card.zip(fix.expected_bytes) {
+                assert!(after <= card, "{path:?}");
+                drawn += 1;
+            }
             let sum = fix.arithmetic.as_ref().filter(|text| text.contains(" × ") && text.contains(" = "));
             if let Some((sum, oomdoc::report::Scalar::Integer(value))) =
                 sum.zip(fix.changes.first().and_then(|own| own.proposed.as_ref()))
@@ -296,5 +307,5 @@ fn a_sum_ends_in_the_value_shown_and_no_fix_is_drawn_above_the_card() {
             }
         }
     }
-    assert!(sums > 100, "{sums}");
+    assert!(drawn > 20 && sums > 100, "{drawn} {sums}");
 }

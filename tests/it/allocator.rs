@@ -9,6 +9,7 @@ use serde_json::{Value, json};
 
 use crate::formats::check_json;
 use crate::pickles::{Card, MIB, frames, pickle};
+use crate::strict::Edit;
 use crate::support::{FORMATS, Folder, Output, crash, in_repository, oomdoc, piped, proposed_count, read};
 
 const LAYER: &str = "model.py:9:forward < site/torch/nn/modules/module.py:1:_call_impl < train.py:30:<module>";
@@ -37,7 +38,7 @@ fn top_line(snapshot: &Snapshot) -> (&str, u64, u64) {
 fn step(card: &mut Card) -> u64 {
     let input = card.alloc(2, UPLOAD);
     let activations: Vec<_> = (0..4).map(|_| card.alloc(100, LAYER)).collect();
-    let output = card.alloc(50, &LAYER.replace(":9:", ":10:"));
+    let output = card.alloc(50, &LAYER.edit(":9:", ":10:"));
     let scratch = card.alloc(100, "");
     activations.into_iter().chain([scratch, input]).for_each(|block| card.free(block));
     output
@@ -95,7 +96,7 @@ fn a_snapshot_leads_to_the_line_of_the_project_that_sets_the_batch() {
         "train.py",
         "from torch.utils.data import DataLoader\nloader = DataLoader(data, batch_size=64)\nmodel(loader)\n",
     )]);
-    let (mut card, stack) = (Card::default(), LAYER.replace("train.py:30", "/home/ada/train.py:3"));
+    let (mut card, stack) = (Card::default(), LAYER.edit("train.py:30", "/home/ada/train.py:3"));
     (0..40).for_each(|_| _ = card.alloc(500, &stack));
     card.refuse(500, &stack);
     folder.write("dump.pickle", card.dump());
@@ -174,13 +175,16 @@ fn a_leak_is_told_from_layers_from_the_last_output_and_from_a_bounded_queue() {
 
 #[test]
 fn a_full_queue_is_no_leak_though_the_trace_starts_after_it_filled() {
-    let (mut card, mut outputs) = (Card::default(), std::collections::VecDeque::new());
-    for number in 0..30 {
-        outputs.push_back(step(&mut card));
-        outputs.drain(..outputs.len().saturating_sub(20)).for_each(|old| card.free(old));
-        card.events.retain(|_| number != 20);
-    }
-    assert_eq!(of(card.dump()).snapshot.unwrap().growth, None);
+    let grows = |length: usize| {
+        let (mut card, mut outputs) = (Card::default(), std::collections::VecDeque::new());
+        for number in 0..30 {
+            outputs.push_back(step(&mut card));
+            outputs.drain(..outputs.len().saturating_sub(length)).for_each(|old| card.free(old));
+            card.events.retain(|_| number != 20);
+        }
+        of(card.dump()).snapshot.unwrap().growth.is_some()
+    };
+    assert_eq!([usize::MAX, 20].map(grows), [true, false]);
 }
 
 /// The verdict on a job that does this after each of its steps, and is then refused a block.
@@ -217,7 +221,7 @@ fn growth_is_found_in_one_array_in_a_sweeps_models_and_before_a_short_trace() {
 
 #[test]
 fn a_call_from_a_new_place_is_not_blamed_on_the_batch_that_fitted() {
-    let whole_test_set = LAYER.replace("train.py:30", "train.py:90");
+    let whole_test_set = LAYER.edit("train.py:30", "train.py:90");
     let testing = |card: &mut Card, number, output| {
         card.free(output);
         (0..if number == 3 { 8 } else { 0 }).for_each(|_| _ = card.alloc(2500, &whole_test_set));
@@ -288,11 +292,17 @@ fn a_job_that_is_all_installed_is_charged_to_its_innermost_line_outside_pytorch(
 
 #[test]
 fn a_function_that_runs_both_passes_is_neither() {
-    let mut card = Card::default();
-    let stack = "loss.py:22:loss < train.py:548:forward_backward_step";
-    card.alloc(9000, stack);
-    card.refuse(100, stack);
-    assert_ne!(of(card.dump()).findings[0].phase.as_deref(), Some("in the backward pass"));
+    let passes = |function: &str| {
+        let (mut card, stack) = (Card::default(), format!("loss.py:22:loss < train.py:548:{function}"));
+        card.alloc(9000, &stack);
+        card.refuse(100, &stack);
+        let phase = of(card.dump()).findings.remove(0).phase.unwrap_or_default();
+        ["forward", "backward"].map(|pass| phase.contains(pass))
+    };
+    assert_eq!(
+        ["forward", "backward", "forward_backward_step"].map(passes),
+        [[true, false], [false, true], [false; 2]]
+    );
 }
 
 #[test]

@@ -76,8 +76,19 @@ fn forged_figures_are_refused() {
 fn a_stream_without_end_is_refused_and_not_held() {
     let event = plain(&failed().events[0]);
     let padded_event = [&event[..], b"a", &[0x94; 50_000]].concat();
-    for piece in [&b"("[..], b"]", b"](", b"\x94", b"Na", b"N\x85", b"X\xff\xff\xff\x7f", &padded_event] {
-        refusal(b"\x80\x04]".chain(Endless(piece.repeat(1 + 8192 / piece.len()), 0)));
+    let foreign = "not a PyTorch allocator snapshot";
+    for (piece, reason) in [
+        (&b"("[..], "nested too deeply"),
+        (b"]", foreign),
+        (b"](", "nested too deeply"),
+        (b"\x94", foreign),
+        (b"Na", foreign),
+        (b"N\x85", foreign),
+        (b"X\xff\xff\xff\x7f", foreign),
+        (&padded_event, "no part of a snapshot"),
+    ] {
+        let said = refusal(b"\x80\x04]".chain(Endless(piece.repeat(1 + 8192 / piece.len()), 0)));
+        assert!(said.contains(reason), "{:?}: {said}", &piece[..1]);
     }
 }
 
@@ -121,6 +132,7 @@ fn paths_and_names_stay_text_in_every_format() {
         let output = piped(card.dump(), &["--no-project", "--format", format]);
         let text = &output.stdout;
         assert!(output.status == 1 && !text.contains(['\x1b', '\u{9b}']) && !text.contains(&token), "{format}: {text}");
+        assert!(text.contains("src=x"), "{format} does not show the path: {text}");
         assert!(!text.lines().any(|line| line.trim_start().starts_with("::error::x")), "{format}");
         assert!(
             !["html", "junit"].contains(&format) || !(text.contains("<img") || text.contains("<script")),
@@ -134,5 +146,5 @@ fn a_large_file_is_seen_to_be_cut_short_from_its_end() {
     // Read from its start, it would be refused for its instructions.
     let folder = Folder::with(&[]);
     folder.write("dump.pickle", [&b"\x80\x04\x95"[..], &vec![1; 9 << 20]].concat());
-    assert!(folder.oomdoc(&["dump.pickle"]).stderr.contains("cut short"));
+    assert!(folder.oomdoc(&["dump.pickle"]).with_status(2).stderr.contains("cut short"));
 }

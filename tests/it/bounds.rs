@@ -1,17 +1,20 @@
-//! Files that expand without bound get a notice, and files as people save them are read.
+//! Files that expand without bound get a notice.
 
-use oomdoc::Options;
 use oomdoc::report::Report;
 
-use crate::support::{Folder, Output, finding_with};
-use crate::trainer::{PLAIN, log, project};
+use crate::support::{Folder, Output};
+use crate::trainer::{PLAIN, project};
 
-/// Under a cap, so that a regression fails here and not on the whole machine.
+/// Under a cap where there is a shell to set one, so that a regression fails here and not on the whole machine.
 fn capped(folder: &Folder) -> Report {
+    if !cfg!(unix) {
+        return folder.oomdoc(&["job.log", "--format", "json"]).report();
+    }
+    // macOS refuses a cap on memory.
+    let memory = if cfg!(target_os = "linux") { "ulimit -v 1000000 && " } else { "" };
+    let line = format!("{memory}ulimit -t 60 && exec \"$0\" job.log --format json");
     let mut command = assert_cmd::Command::new("sh");
-    let capped = "ulimit -v 1000000; ulimit -t 60; exec \"$0\" job.log --format json";
-    command.current_dir(folder.path("")).args(["-c", capped, env!("CARGO_BIN_EXE_oomdoc")]);
-    Output::of(&mut command).report()
+    Output::of(command.current_dir(folder.path("")).args(["-c", &line, env!("CARGO_BIN_EXE_oomdoc")])).report()
 }
 
 #[test]
@@ -60,22 +63,5 @@ fn julia_that_is_slow_to_parse_ends_in_a_report() {
         let log = "$ julia train.jl\nERROR: Out of GPU memory trying to allocate 1.000 GiB\n";
         let folder = Folder::with(&[("train.jl", &piece.repeat(80_000)), ("job.log", log)]);
         assert_eq!(capped(&folder).findings.len(), 1, "{piece}");
-    }
-}
-
-#[test]
-fn a_config_is_read_as_people_save_it() {
-    for (name, text) in [
-        ("c.json", r#"{"note": "\ud83d\ude80", "batch_size": 128}"#),
-        ("c.json", "{\n  // the largest that fitted\n  \"batch_size\": 128 /* was 256 */\n}"),
-        ("c.toml", "batch_size = \"128\"\n"),
-        ("c.yaml", "batch_size:\u{a0}128\n"),
-    ] {
-        let finding = finding_with(&log(""), Options::default().context(name, text));
-        assert_eq!(finding.fixes[0].changes[0].current.as_ref().map(ToString::to_string), Some("128".into()), "{text}");
-        assert_eq!(
-            Folder::with(&[(name, text), ("job.log", &log(""))]).oomdoc(&["job.log", "--context", name]).status,
-            1
-        );
     }
 }

@@ -7,6 +7,7 @@ use oomdoc::report::{Basis, Cause, Effect, Finding};
 use proptest::prelude::*;
 use proptest::sample::select;
 
+use crate::strict::{Edit, NonEmpty, cases};
 use crate::support::{Folder, GIB, case, changes, finding, finding_with, in_repository, piped, proposed};
 
 const TRAINER: &str = "  File \"/venv/site-packages/transformers/trainer.py\", line 9, in training_step\n";
@@ -54,15 +55,19 @@ fn a_batch_of_one_is_joined_by_checkpointing_where_it_is_not_enough() {
     let fix = &finding.fixes[0];
     assert_eq!(fix.apply, "--per_device_train_batch_size 1 --gradient_accumulation_steps 4 --gradient_checkpointing");
     assert_eq!(fix.effect, Effect::Slower);
-    assert!(fix.expected_bytes < finding.memory.as_ref().unwrap().total_bytes);
+    assert!(fix.expected_bytes.unwrap() < finding.memory.as_ref().unwrap().total_bytes.unwrap());
 }
 
 #[test]
 fn a_change_that_the_budget_shows_not_to_be_enough_is_not_offered() {
     let finding = finding(&case("card/qwen-05b-full-24g"));
-    assert!(changes(&finding).all(|change| !change.parameter.contains("checkpointing")), "{:?}", finding.fixes);
-    let finding = crate::support::finding(&case("card/llama-1b-lora-eval-24g").replace("size 1 ", "size 2 "));
-    let mut own = finding.fixes.iter().filter(|fix| !fix.summary.starts_with("If it is"));
+    assert!(
+        changes(&finding).non_empty().all(|change| !change.parameter.contains("checkpointing")),
+        "{:?}",
+        finding.fixes
+    );
+    let finding = crate::support::finding(&case("card/llama-1b-lora-eval-24g").edit("size 1 ", "size 2 "));
+    let mut own = finding.fixes.iter().filter(|fix| !fix.summary.starts_with("If it is")).non_empty();
     assert!(own.all(|fix| !fix.apply.contains("train_batch")), "{:?}", finding.fixes);
 }
 
@@ -75,7 +80,7 @@ fn no_batch_is_blamed_for_state_that_cannot_fit() {
 
 #[test]
 fn the_refused_array_is_named_and_gives_a_length_that_is_not_printed() {
-    let log = case("card/llama-1b-lora-eval-24g").replace(" --max_length 2048", "");
+    let log = case("card/llama-1b-lora-eval-24g").edit(" --max_length 2048", "");
     let notes: Vec<_> = finding(&log).evidence.into_iter().map(|evidence| evidence.note).collect();
     assert!(notes.contains(&"the logits: 32 × 2,048 tokens × 128,256 words × 4 B".to_owned()), "{notes:?}");
 }
@@ -83,19 +88,24 @@ fn the_refused_array_is_named_and_gives_a_length_that_is_not_printed() {
 #[test]
 fn a_budget_that_the_log_contradicts_is_widened_or_dropped() {
     let log = case("card/llama-8b-lora-48g");
-    let too_small = finding(&log.replace("--max_length 2048", "--max_length 64 --dtype bfloat16"));
+    let too_small = finding(&log.edit("--max_length 2048", "--max_length 64 --dtype bfloat16"));
     assert_eq!(too_small.budget.unwrap().basis, Basis::Estimated);
     assert!(too_small.notes.concat().contains("more in use"));
-    assert_eq!(finding(&log.replace("3.1-8B", "3.1-70B")).budget, None);
+    assert_eq!(finding(&log.edit("3.1-8B", "3.1-70B")).budget, None);
 }
 
 #[test]
 fn an_unknown_model_two_models_or_an_absurd_config_give_no_budget() {
     let config =
         "--model_type llama --num_hidden_layers 99999999 --num_attention_heads 8 --vocab_size 9 --hidden_size 99999999";
-    for model in ["--model mine", "--model Llama-3.1-8B --teacher_model Qwen2.5-14B", config] {
-        assert_eq!(total(&fine_tune(&format!("{model} --per_device_train_batch_size 8 --max_length 512"), 24)), None);
-    }
+    let has_budget = |model: &str| {
+        fine_tune(&format!("{model} --per_device_train_batch_size 8 --max_length 512"), 24).budget.is_some()
+    };
+    assert_eq!(["--model Llama-3.1-8B", &config.edit("99999999", "64")].map(has_budget), [true; 2]);
+    assert_eq!(
+        ["--model mine", "--model Llama-3.1-8B --teacher_model Qwen2.5-14B", config].map(has_budget),
+        [false; 3]
+    );
 }
 
 #[test]
@@ -132,7 +142,7 @@ fn a_dump_is_sorted_into_parts_and_both_formats_draw_them() {
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig { cases: 48, rng_seed: prop::test_runner::RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() })]
+    #![proptest_config(cases(48))]
 
     #[test]
     fn a_larger_batch_length_or_model_never_lowers_the_budget(
@@ -144,7 +154,7 @@ proptest! {
         };
         let base = of("Llama-3.2-1B", batch, length);
         prop_assert!(base <= of("Llama-3.2-1B", batch + more, length) && base <= of("Llama-3.2-1B", batch, length + more));
-        prop_assert!(base <= of("Llama-3.1-8B", batch, length));
+        prop_assert!(base < of("Llama-3.1-8B", batch, length) && base < of("Llama-3.2-1B", 128, 16_384));
     }
 
     #[test]
@@ -153,6 +163,6 @@ proptest! {
             let finding = fine_tune("--model Qwen2.5-0.5B --per_device_train_batch_size 256 --max_length 1024", gib);
             proposed(&finding, "--per_device_train_batch_size").unwrap().parse::<u64>().unwrap()
         };
-        prop_assert!(plan(gib) <= plan(gib + more));
+        prop_assert!(plan(gib) <= plan(gib + more) && plan(gib) < plan(3 * gib));
     }
 }

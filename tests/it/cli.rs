@@ -5,6 +5,7 @@ use std::process::Stdio;
 
 use unicode_width::UnicodeWidthStr;
 
+use crate::strict::Edit;
 use crate::support::{FULL_CARD, Folder, Output, case, crash, files, oomdoc, piped, process};
 
 const OTHER: &str = "Traceback (most recent call last):\n  File \"a.py\", line 1, in <module>\nKeyError: 'x'\n";
@@ -131,7 +132,8 @@ fn ctrl_c_on_a_pipe_reports_what_was_read() {
 fn a_report_file_is_never_written_over_an_input() {
     let folder = Folder::with(&[("job.log", FULL_CARD), ("args.yaml", "batch_size: 8")]);
     for target in ["json=./job.log", "json=args.yaml", "json=missing/report.json"] {
-        assert_eq!(folder.oomdoc(&["job.log", "--context", "args.yaml", "--output", target]).status, 2);
+        let said = folder.oomdoc(&["job.log", "--context", "args.yaml", "--output", target]).with_status(2).stderr;
+        assert!(said.contains("will not write"), "{said}");
     }
     assert_eq!((folder.read("job.log").as_str(), folder.read("args.yaml").as_str()), (FULL_CARD, "batch_size: 8"));
     let output = folder.oomdoc(&["job.log", "--format", "json", "--output", "json=report.json"]);
@@ -146,17 +148,18 @@ fn colour_follows_the_flag_and_the_variables() {
         ("always", "NO_COLOR", true),
         ("never", "CLICOLOR_FORCE", false),
     ] {
-        let output = Output::of(oomdoc().args(["--color", flag]).env(variable, "1").write_stdin(FULL_CARD));
+        let output =
+            Output::of(oomdoc().args(["--color", flag]).env(variable, "1").write_stdin(FULL_CARD)).with_status(1);
         assert_eq!(output.stdout.contains('\x1b'), is_coloured, "{flag} {variable}");
     }
 }
 
 #[test]
 fn at_80_by_24_the_first_fix_is_on_the_screen_and_only_a_line_to_paste_is_too_wide() {
-    let folder = Folder::with(&[]);
+    let (folder, mut first_fixes) = (Folder::with(&[]), 0);
     for log in files("fixtures/corpus", "log") {
-        let text =
-            Output::of(folder.command(&["--output=json=json"]).env("COLUMNS", "80").pipe_stdin(&log).unwrap()).stdout;
+        let mut command = folder.command(&["--output=json=json", "--fail-on=never"]);
+        let text = Output::of(command.env("COLUMNS", "80").pipe_stdin(&log).unwrap()).with_status(0).stdout;
         let report: oomdoc::report::Report = serde_json::from_str(&folder.read("json")).unwrap();
         let fixes = report.findings.iter().flat_map(|finding| &finding.fixes);
         let pasted: String = fixes.map(|fix| fix.apply.clone() + fix.command.as_deref().unwrap_or_default()).collect();
@@ -174,8 +177,10 @@ fn at_80_by_24_the_first_fix_is_on_the_screen_and_only_a_line_to_paste_is_too_wi
                 .unwrap()
                 .trim();
             assert!(text.lines().take(24).any(|row| row.contains(line)), "{text}");
+            first_fixes += 1;
         }
     }
+    assert!(first_fixes > 100, "{first_fixes}");
 }
 
 #[test]
@@ -184,17 +189,21 @@ fn a_refused_request_is_drawn_past_the_device_or_not_at_all() {
         let row = text.lines().find(|row| row.trim_start().starts_with(label))?;
         row.chars().collect::<Vec<_>>().iter().rposition(|cell| "█▒".contains(*cell))
     };
-    let text = piped(crash("").replace("512.00", "96.00"), &[]).stdout;
+    let text = piped(crash("").edit("512.00", "96.00"), &[]).stdout;
     assert!(end(&text, "device").is_some() && end(&text, "asked for") > end(&text, "device"), "{text}");
     assert_eq!(end(&text, "idle"), None);
-    let bare = piped("RuntimeError: CUDA out of memory. Tried to allocate 2.00 GiB", &["--device-memory=24G"]).stdout;
+    let fragmented = FULL_CARD.edit("22.90 GiB", "14.00 GiB").edit("130.00 MiB", "9.00 GiB");
+    assert!(end(&piped(fragmented, &[]).stdout, "idle").is_some());
+    let bare = piped("RuntimeError: CUDA out of memory. Tried to allocate 2.00 GiB", &["--device-memory=24G"])
+        .with_status(1)
+        .stdout;
     assert_eq!(end(&bare, "asked for"), None, "{bare}");
 }
 
 #[test]
 fn dmesg_is_only_for_a_kill() {
     assert!(piped("Killed\n", &[]).stdout.contains("dmesg"));
-    assert!(!piped("MemoryError\n", &[]).stdout.contains("dmesg"));
+    assert!(!piped("MemoryError\n", &[]).with_status(1).stdout.contains("dmesg"));
 }
 
 #[test]
@@ -225,11 +234,16 @@ fn a_context_file_may_be_utf16() {
 
 #[test]
 fn a_mistake_in_a_catalog_or_a_context_file_is_shown_at_its_line() {
-    let long = format!("a: 1\npassword: hunter2\nb: {{password: hunter2, c: {}]\n", "x".repeat(80_000));
-    let folder = Folder::with(&[("c.toml", "format = 1\n[[framework]]\nidd = \"x\"\n"), ("c.yaml", &long)]);
-    for (option, name) in [("--catalog", "c.toml"), ("--context", "c.yaml")] {
-        let Output { status, stderr, .. } = folder.oomdoc(&[option, name, "-"]);
-        assert!(status == 2 && stderr.contains(&format!("╭─[{name}:3]")) && stderr.contains("╰── here"), "{stderr}");
-        assert!(stderr.lines().all(|line| line.width() <= 100) && !stderr.contains("hunter2"), "{stderr}");
+    let yaml = |length| format!("a: 1\npassword: hunter2\nb: {{password: hunter2, c: {}]\n", "x".repeat(length));
+    let catalog = "format = 1\n[[framework]]\nidd = \"x\"\n";
+    let folder = Folder::with(&[("c.toml", catalog), ("long.yaml", &yaml(80_000)), ("short.yaml", &yaml(1))]);
+    for (option, name, shown) in [
+        ("--catalog", "c.toml", "idd"),
+        ("--context", "long.yaml", "xxx]"),
+        ("--context", "short.yaml", "password: ***"),
+    ] {
+        let said = folder.oomdoc(&[option, name, "-"]).with_status(2).stderr;
+        assert!([&format!("╭─[{name}:3]"), shown, "╰── here"].iter().all(|part| said.contains(part)), "{said}");
+        assert!(said.lines().all(|line| line.width() <= 100) && !said.contains("hunter2"), "{said}");
     }
 }

@@ -123,11 +123,11 @@ fn assert_in_manual(row: &str) {
     assert!(manual.contains(row), "docs/accuracy.md should hold:\n\n{row}");
 }
 
-/// Each measure's share, if it is out of its bounds.
+/// Each measure's share, if it is out of its bounds or applies to no case.
 fn out_of_bounds(cases: &[Verdicts], bounds: &Bounds) -> Vec<String> {
     let check = |(measure, bounds): (usize, &RangeInclusive<f64>)| {
         let (count, all) = tally(cases, measure);
-        (all > 0 && !bounds.contains(&(count as f64 / all as f64)))
+        (all == 0 || !bounds.contains(&(count as f64 / all as f64)))
             .then(|| format!("{}: {count}/{all}", MEASURES[measure]))
     };
     bounds.iter().enumerate().filter_map(check).collect()
@@ -180,13 +180,16 @@ fn the_sealed_set_stays_above_its_floors() {
 
 #[test]
 fn a_finding_that_is_not_settled_says_what_else_fits_and_what_would_settle_it() {
+    let (mut open, mut settled) = (0, 0);
     for log in files("fixtures/corpus", "log") {
         for finding in crate::support::read(fs::read(&log).unwrap(), oomdoc::Options::default()).findings {
             let is_open = finding.confidence < Confidence::High;
+            *(if is_open { &mut open } else { &mut settled }) += 1;
             assert_eq!((!finding.alternatives.is_empty(), finding.next_step.is_some()), (is_open, is_open), "{log:?}");
             assert!(!finding.evidence.is_empty(), "{log:?}");
             assert!(finding.severity != Severity::Error || !finding.fixes.is_empty(), "{log:?}");
             assert!(finding.fixes.iter().all(|fix| fix.changes.len() <= 3 && !fix.apply.is_empty()), "{log:?}");
         }
     }
+    assert!(open > 50 && settled > 50, "{open} {settled}");
 }

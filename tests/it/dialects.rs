@@ -6,6 +6,7 @@ use std::fs;
 use oomdoc::report::{Cause, Finding, MemorySpace, Outcome, Report, Severity};
 use serde::Deserialize;
 
+use crate::strict::NonEmpty;
 use crate::support::files;
 
 /// One table of a file in `fixtures/dialects`.
@@ -69,8 +70,9 @@ impl Faults {
         self.equal(want.map(|_| space), memory.map(|memory| memory.space));
         let read = serde_json::to_value(memory).unwrap();
         for (name, size) in want.into_iter().flatten() {
-            let figure = read[format!("{name}_bytes")].as_u64();
-            if !size.matches(figure) {
+            // A mistyped name must not pass for a figure that is unknown.
+            let figure = read.get(format!("{name}_bytes"));
+            if !figure.is_some_and(|figure| size.matches(figure.as_u64())) {
                 self.0.push(format!("{name}: want {size:?}, got {figure:?}"));
             }
         }
@@ -109,7 +111,7 @@ fn each_message_gives_its_figures() {
     let mut faults = Vec::new();
     for path in files("fixtures/dialects", "toml") {
         let messages: BTreeMap<String, Message> = toml::from_str(&fs::read_to_string(&path).unwrap()).unwrap();
-        for (name, message) in messages {
+        for (name, message) in messages.into_iter().non_empty() {
             let report = oomdoc::diagnose(&message.log);
             faults.extend(message.faults(&report).iter().map(|fault| format!("{name}: {fault}")));
         }

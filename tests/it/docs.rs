@@ -4,6 +4,7 @@ use std::fs;
 
 use pulldown_cmark::{CodeBlockKind, Event, Parser, Tag};
 
+use crate::strict::NonEmpty;
 use crate::support::{Output, files, in_repository, oomdoc, piped};
 
 fn page(path: &str) -> String {
@@ -67,7 +68,8 @@ fn the_readmes_commands_work() {
             Output::of(shell.args(["-c", command]).env_clear().env("PATH", &path).current_dir(folder.path("")));
         let said = output.stdout + &output.stderr;
         assert!(
-            output.status <= 1 && ["batch-size", "replay-buffer", "It fits"].iter().any(|answer| said.contains(answer)),
+            matches!(output.status, 0 | 1)
+                && ["batch-size", "replay-buffer", "It fits"].iter().any(|answer| said.contains(answer)),
             "{command}: {said}"
         );
     }
@@ -81,21 +83,31 @@ fn the_catalog_pages_example_is_the_stored_catalog() {
 #[test]
 fn every_option_is_in_the_manual() {
     let manual = page("docs/cli.md");
-    let help = [&["--help"][..], &["run", "--help"], &["fit", "--help"]].map(|args| piped("", args).stdout).concat();
-    for option in help.lines().filter_map(|line| line.strip_prefix("      --")?.split(' ').next()) {
-        assert!(manual.contains(&format!("--{option}")), "--{option}");
+    let documented: Vec<_> = manual.split(|letter: char| !letter.is_ascii_alphanumeric() && letter != '-').collect();
+    for args in [&["--help"][..], &["run", "--help"], &["fit", "--help"]] {
+        let help = piped("", args).stdout;
+        let options = help.lines().filter(|line| line.starts_with("      --"));
+        for option in options.filter_map(|line| line.split_whitespace().next()).non_empty() {
+            assert!(documented.contains(&option), "{option}");
+        }
     }
 }
 
 #[test]
 fn links_lead_somewhere_and_pipes_keep_the_jobs_status() {
+    let (mut links, mut pipes) = (0, 0);
     for path in files("docs", "md").into_iter().chain([in_repository("README.md")]) {
         let text = fs::read_to_string(&path).unwrap();
         for event in Parser::new_ext(&text, pulldown_cmark::Options::ENABLE_TABLES) {
             if let Event::Start(Tag::Link { dest_url, .. }) = event {
                 assert!(path.with_file_name(dest_url.split('#').next().unwrap()).exists(), "{path:?}: {dest_url}");
+                links += 1;
             }
         }
-        assert!(code_blocks(&text, "bash").iter().all(|code| !code.contains("| oomdoc") || code.contains("pipefail")));
+        for code in code_blocks(&text, "bash").iter().filter(|code| code.contains("| oomdoc")) {
+            assert!(code.contains("pipefail"), "{path:?}: {code}");
+            pipes += 1;
+        }
     }
+    assert!(links > 0 && pipes > 0, "{links} {pipes}");
 }

@@ -1,9 +1,10 @@
 //! A dead job is never called healthy, nor a healthy one dead, however its log arrives.
 
 use oomdoc::diagnose;
-use oomdoc::report::{Ending, Outcome, Severity};
+use oomdoc::report::{Ending, Outcome, Scalar, Severity};
 use serde_json::json;
 
+use crate::strict::Edit;
 use crate::support::{FORMATS, FULL_CARD, Folder, crash, files, finding, piped};
 
 #[test]
@@ -78,8 +79,12 @@ fn only_a_log_that_ends_well_gets_a_tick() {
         assert!(text.trim_start().starts_with(headline), "{log}: {text}");
     }
     assert!(piped("step 1 loss 2.0\n", &["--exit-code", "0"]).stdout.contains('✓'));
+    let is_ticked =
+        |log, format| piped(log, &["--format", format]).with_status(0).stdout.contains("No crash in this log");
     for format in FORMATS {
-        assert!(!piped("step 1 loss 2.0\n", &["--format", format]).stdout.contains("No crash in this log"), "{format}");
+        let has_headline = ["text", "markdown", "html", "junit"].contains(&format);
+        let ticks = ["step 1 loss 2.0\nDone.\n", "step 1 loss 2.0\n"].map(|log| is_ticked(log, format));
+        assert_eq!(ticks, [has_headline, false], "{format}");
     }
 }
 
@@ -106,6 +111,8 @@ fn each_failed_test_is_named_and_keeps_its_settings_to_itself() {
         [Some("test_b"), Some("test_a")]
     );
     assert_eq!(report.findings[0].fixes[0].changes[0].current, None);
+    let own_setting = finding(&log.edit("test_b ____\n", "test_b ____\nbatch_size = 64\n"));
+    assert_eq!(own_setting.fixes[0].changes[0].current, Some(Scalar::Integer(64)));
 }
 
 #[test]
@@ -119,23 +126,33 @@ fn the_largest_value_of_a_long_dump_is_found() {
 
 #[test]
 fn a_dump_with_no_error_line_is_found_in_a_log_too_long_to_keep_whole() {
-    let (dump, chatter) =
-        (crate::support::case("xla/levanter-mistral-gpu"), "INFO fetched a shard from the store\n".repeat(70_000));
-    assert_eq!(finding(&format!("{chatter}{dump}{chatter}")).cause, finding(&dump).cause);
+    let dump = crate::support::case("xla/levanter-mistral-gpu");
+    // The dump lies past the first 3.5 MiB and before the last 512 KiB, which are held whatever they say.
+    let [before, after] = [4 << 20, 1 << 20].map(|bytes| "INFO fetched one more data file\n".repeat(bytes / 32));
+    let report = diagnose(&format!("{before}{dump}{after}"));
+    assert!(report.notices.concat().contains("All of it was searched"), "{:?}", report.notices);
+    assert_eq!(report.findings[0].cause, finding(&dump).cause);
 }
 
 #[test]
 fn a_mistyped_setting_is_refused_or_noticed() {
-    assert!(piped(crash(""), &["--set", "lr=0,001"]).stderr.contains("lr=0.001"));
-    assert!(piped(crash(""), &["--set", "batch_sze=256"]).stdout.contains("Did you mean batch_size?"));
-    assert!(!piped(crash(""), &["--set", "batch_size=1,024"]).stdout.contains("Notice"));
+    let with = |setting| piped(crash(""), &["--set", setting, "--format", "json"]);
+    assert!(with("lr=0,001").with_status(2).stderr.contains("lr=0.001"));
+    assert!(with("batch_sze=256").report().notices.concat().contains("Did you mean batch_size?"));
+    let grouped = with("batch_size=1,024").report();
+    assert_eq!(
+        (&grouped.findings[0].fixes[0].changes[0].current, grouped.notices.len()),
+        (&Some(Scalar::Integer(1024)), 0)
+    );
 }
 
 #[test]
 fn a_stored_report_with_a_later_releases_cause_can_be_compared() {
-    let stored = piped(crash(""), &["--format", "json"]).stdout.replace("\"batch-size\"", "\"a-later-cause\"");
+    let stored = piped(crash(""), &["--format", "json"]).stdout.edit("\"batch-size\"", "\"a-later-cause\"");
     let folder = Folder::with(&[("a.json", &stored), ("b.log", &crash(""))]);
-    assert_ne!(folder.oomdoc(&["compare", "a.json", "b.log"]).status, 2);
+    let report = folder.oomdoc(&["compare", "a.json", "b.log", "--format", "json"]).with_status(0).report();
+    let differences = report.comparison.unwrap().differences;
+    assert_eq!(differences.iter().map(|row| row.name.as_str()).collect::<Vec<_>>(), ["outcome"]);
 }
 
 #[test]

@@ -3,6 +3,7 @@
 use itertools::Itertools;
 use oomdoc::report::{Cause, Confidence, Finding, Severity};
 
+use crate::strict::{Edit, NonEmpty};
 use crate::support::{case, changes, crash, finding};
 
 fn tensorflow(shape: &str, node: &str) -> Finding {
@@ -22,7 +23,7 @@ fn a_shape_tells_a_weight_from_a_batch_from_one_sample() {
     let found = causes.map(|(shape, node)| tensorflow(shape, node));
     assert_eq!(found.each_ref().map(|own| own.cause), [Cause::ModelSize, Cause::BatchSize, Cause::InputSize]);
     assert!(found[0].fixes[0].apply.contains("pool before flattening"));
-    assert!(found[2].fixes[0].changes.iter().all(|change| !change.parameter.contains("batch")));
+    assert!(found[2].fixes[0].changes.iter().non_empty().all(|change| !change.parameter.contains("batch")));
 }
 
 #[test]
@@ -42,7 +43,7 @@ fn a_failure_after_training_has_ended_is_the_save() {
 #[test]
 fn a_leap_after_good_steps_is_one_long_sample() {
     let steps: String = (0..30).map(|step| format!("step {step} loss 1.0\n")).collect();
-    let leap = |before: &str| finding(&crash(before).replace("allocate 512.00 MiB", "allocate 30.00 GiB"));
+    let leap = |before: &str| finding(&crash(before).edit("allocate 512.00 MiB", "allocate 30.00 GiB"));
     assert_eq!(
         (leap(&steps).cause, leap(&steps).fixes[0].summary.as_str()),
         (Cause::InputSize, "Cap the size of one sample")
@@ -85,7 +86,10 @@ fn a_frameworks_fixed_word_for_nan_settles_nothing() {
         "INFO:tensorflow:Saving checkpoints for 0 into model.ckpt.\nERROR:tensorflow:Model diverged with loss = NaN.\n",
     );
     assert_eq!(before_any_step.cause, Cause::InvalidValues);
-    assert!(changes(&before_any_step).all(|change| change.parameter != "learning_rate"));
+    let cuts_the_rate = |found| changes(found).non_empty().any(|change| change.parameter == "learning_rate");
+    let climbing =
+        finding(&format!("python train.py --dtype float32\n{}", losses(&[8.0, 9.7, 133.0, 212.0, 256.0], "2e-05")));
+    assert_eq!([&climbing, &before_any_step].map(cuts_the_rate), [true, false]);
     assert!(
         finding("FloatingPointError: Predicted boxes or scores contain Inf/NaN. Training has diverged.")
             .question
@@ -113,7 +117,8 @@ fn a_look_alike_says_what_it_usually_is() {
 
 #[test]
 fn a_shape_that_may_be_an_activation_is_not_surely_a_layers_weights() {
-    assert!(tensorflow("65536,512", "dense/MatMul").confidence < Confidence::High);
+    let found = tensorflow("65536,512", "dense/MatMul");
+    assert_eq!((found.cause, found.confidence), (Cause::ModelSize, Confidence::Medium));
 }
 
 #[test]

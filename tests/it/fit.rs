@@ -3,6 +3,7 @@
 use oomdoc::report::{Cause, Fit, Report, Verdict};
 use oomdoc::{Options, Work};
 
+use crate::strict::Edit;
 use crate::support::{FORMATS, Folder, GIB, Output, finding_with};
 
 const SCRIPT: &str = r#"import argparse, yaml, torch
@@ -53,7 +54,7 @@ fn a_project_is_read_and_patched_and_never_run() {
         assert_eq!((output.status, report.findings[0].cause), (1, Cause::BatchSize));
 
         run(&folder, &format!("--device L40S --apply -- {command}"));
-        assert_eq!(folder.read("sft.yaml"), CONFIG.replace("16\nsteps: 1", "2\nsteps: 8"));
+        assert_eq!(folder.read("sft.yaml"), CONFIG.edit("16\nsteps: 1", "2\nsteps: 8"));
         assert_eq!(run(&folder, &format!("--device L40S -- {command}")).status, 0);
         assert!(!folder.path("ran").exists());
     }
@@ -119,7 +120,7 @@ fn an_unknown_setting_gives_a_range_and_the_plan_is_for_its_upper_end() {
     let unknown = fit(line).budget;
     let range = unknown.range.unwrap();
     assert!(
-        range.low_bytes < total(&format!("--set trl_version=1.20 {line}")) + 1
+        (range.low_bytes..range.high_bytes).contains(&total(&format!("--set trl_version=1.20 {line}")))
             && range.high_bytes == unknown.total_bytes
     );
     assert!(range.settings.contains(&"fused_loss".to_owned()));
@@ -129,7 +130,7 @@ fn an_unknown_setting_gives_a_range_and_the_plan_is_for_its_upper_end() {
 #[test]
 fn versions_are_read_from_the_environment_that_the_command_is_in() {
     let folder = project();
-    folder.write("train.py", SCRIPT.replace(", dtype=torch.bfloat16", ""));
+    folder.write("train.py", SCRIPT.edit(", dtype=torch.bfloat16", ""));
     let weights = |version: &str| {
         folder.write(&format!("{version}/lib/python3.11/site-packages/transformers-{version}.dist-info/METADATA"), "");
         let line = format!("--device H100 --format json -- {version}/bin/python train.py --config sft.yaml");

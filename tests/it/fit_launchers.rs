@@ -12,7 +12,7 @@ fn launched(script: &str, options: &str, more: &[(&str, &str)]) -> Output {
 }
 
 fn value(output: &Output, name: &str) -> Option<String> {
-    assert!(output.status < 2, "{}", output.stderr);
+    assert!(matches!(output.status, 0 | 1), "{}", output.stderr);
     setting(&output.report().fit.unwrap(), name).map(str::to_owned)
 }
 
@@ -30,8 +30,8 @@ fn a_program_in_a_batch_script_is_read_as_it_is_when_typed() {
         ["vllm serve Qwen/Qwen3-8B", "vllm serve Qwen/Qwen3-8B --max-model-len 8k", "llamafactory-cli train a.yaml"];
     for line in lines {
         let files = [("job.sh", &*format!("#!/bin/bash\nmodule load cuda\nsrun {line}\n")), ("a.yaml", &config)];
-        let [typed, launched] =
-            [line, "sbatch job.sh"].map(|own| in_project(&files, &format!("--device H100 -- {own}")).report().fit);
+        let [typed, launched] = [line, "sbatch job.sh"]
+            .map(|own| in_project(&files, &format!("--device H100 -- {own}")).report().fit.unwrap());
         assert_eq!(typed, launched, "{line}");
     }
 }

@@ -48,6 +48,7 @@ fn llama_factory_trains_in_fp32_with_checkpoints_unless_it_is_told() {
 
 #[test]
 fn axolotl_trains_everything_with_no_adapter_and_the_modules_that_it_saves() {
+    assert_eq!(setting(&axolotl("adapter: lora\n"), "lora_rank"), Some("8"));
     assert_eq!(setting(&axolotl("adapter:\n"), "lora_rank"), None);
     let state = |more| part(&axolotl(more), "optimizer-state");
     let saved = state("adapter: lora\nlora_modules_to_save:\n  - embed_tokens\n  - lm_head\n");

@@ -1,11 +1,14 @@
 //! Each format is accepted by a real parser, and text from a log stays text in it.
 
+use std::path::Path;
 use std::sync::LazyLock;
 
+use oomdoc::report::{Outcome, Report};
 use pulldown_cmark::{Event, Options, Parser, Tag};
 use scraper::{Html, Selector};
 use serde_json::Value;
 
+use crate::strict::Edit;
 use crate::support::{FORMATS, FULL_CARD, Folder, Output, case_path, crash, files, piped};
 
 const SECRET: &str = "s3cr3tvalue0123456789";
@@ -29,6 +32,7 @@ pub fn check_json(text: &str) {
 }
 
 pub fn check_markdown(text: &str) {
+    assert!(!text.trim().is_empty());
     let mut is_in_code = false;
     for event in Parser::new_ext(text, Options::ENABLE_TABLES | Options::ENABLE_STRIKETHROUGH) {
         match event {
@@ -52,7 +56,8 @@ pub fn check_html(text: &str) {
     assert!(page.select(&loads).next().is_none() && !text.contains("url("));
 }
 
-fn check_github(text: &str) {
+fn check_github(text: &str, has_failed: bool) {
+    assert!(!has_failed || text.contains("::error "), "{text}");
     for line in text.lines() {
         let (command, message) = line.strip_prefix("::").unwrap().split_once("::").unwrap();
         let (level, properties) = command.split_once(' ').unwrap();
@@ -61,11 +66,13 @@ fn check_github(text: &str) {
     }
 }
 
-fn check_gitlab(text: &str) {
-    for item in serde_json::from_str::<Vec<Value>>(text).unwrap() {
+fn check_gitlab(text: &str, has_failed: bool) {
+    let items: Vec<Value> = serde_json::from_str(text).unwrap();
+    assert!(!has_failed || items.iter().any(|item| item["severity"] == "critical"), "{text}");
+    for item in items {
         assert!(["description", "check_name", "fingerprint"].iter().all(|field| item[field].is_string()));
         assert!(["info", "minor", "critical"].contains(&item["severity"].as_str().unwrap()));
-        assert!(!item["location"]["path"].as_str().unwrap().starts_with('/'));
+        assert!(!Path::new(item["location"]["path"].as_str().unwrap()).has_root(), "{item}");
         assert!(item["location"]["lines"]["begin"].as_u64().unwrap() >= 1);
     }
 }
@@ -80,9 +87,10 @@ fn check_all(folder: &Folder) {
     check_json(&folder.read("json"));
     check_markdown(&folder.read("markdown"));
     check_html(&folder.read("html"));
-    check_github(&folder.read("github"));
-    check_gitlab(&folder.read("gitlab"));
-    check_junit(&folder.read("junit"), !folder.read("json").contains("\"no-failure\""));
+    let has_failed = serde_json::from_str::<Report>(&folder.read("json")).unwrap().outcome != Outcome::NoFailure;
+    check_github(&folder.read("github"), has_failed);
+    check_gitlab(&folder.read("gitlab"), has_failed);
+    check_junit(&folder.read("junit"), has_failed);
 }
 
 /// No CI system or terminal would obey anything in it, and it gives no secret away.
@@ -104,20 +112,25 @@ fn every_case_renders_in_every_format() {
 
 #[test]
 fn hostile_text_stays_text() {
-    let quoted = shlex::try_quote(HOSTILE).unwrap();
-    for log in [
-        format!("{HOSTILE} api_key={SECRET} {FULL_CARD} {HOSTILE}"),
-        crash(&format!("$ HF_TOKEN={SECRET} python train.py --batch-size 64 --password {SECRET} --name {quoted}")),
-        crash("").replace("model.py", &format!("{HOSTILE}.py")),
-        format!("GPU 0: NVIDIA {}\n", HOSTILE.replace(')', "")),
-        format!(
-            "Traceback (most recent call last):\n  File \"a.py\", line 1, in f\nKeyError: token={SECRET} {HOSTILE}"
-        ),
+    let typed = |name: &str| {
+        let quoted = shlex::try_quote(name).unwrap();
+        crash(&format!("$ HF_TOKEN={SECRET} python train.py --batch-size 64 --password {SECRET} --name {quoted}"))
+    };
+    let traceback = "Traceback (most recent call last):\n  File \"a.py\", line 1, in f";
+    for (log, is_shown) in [
+        (format!("{HOSTILE} api_key={SECRET} {FULL_CARD} {HOSTILE}"), true),
+        // A command that holds a control character is withheld.
+        (typed(HOSTILE), false),
+        (typed(&HOSTILE.replace(|letter: char| !letter.is_ascii_graphic(), " ")), true),
+        (crash("").edit("model.py", &format!("{HOSTILE}.py")), true),
+        (format!("GPU 0: NVIDIA {}\n", HOSTILE.replace(')', "")), true),
+        (format!("{traceback}\nKeyError: token={SECRET} {HOSTILE}"), true),
     ] {
         let folder = Folder::with(&[("job.log", &log)]);
         render_all(&folder, &["job.log"]);
         check_all(&folder);
         FORMATS.iter().for_each(|format| check_inert(format, &folder.read(format)));
+        assert_eq!(folder.read("json").contains("::error::x"), is_shown, "{log}");
     }
 }
 
@@ -129,9 +142,11 @@ fn a_hostile_file_name_stays_text() {
     render_all(&folder, &[&name]);
     check_all(&folder);
     FORMATS.iter().for_each(|format| check_inert(format, &folder.read(format)));
-    check_inert("error", &folder.oomdoc(&[&format!("missing {name}")]).stderr);
-    for format in ["text", "markdown", "html", "json"] {
-        check_inert(format, &folder.oomdoc(&["triage", &name, "--format", format]).stdout);
+    let refusal = folder.oomdoc(&[&format!("missing {name}")]).with_status(2).stderr;
+    let table = |format| (format, folder.oomdoc(&["triage", &name, "--format", format]).with_status(1).stdout);
+    for (format, text) in ["text", "markdown", "html", "json"].map(table).into_iter().chain([("error", refusal)]) {
+        assert!(text.contains("alert"), "{format} does not show the name: {text}");
+        check_inert(format, &text);
     }
 }
 
@@ -169,7 +184,7 @@ fn a_stored_report_opens_whole() {
     for path in files("fixtures/stored", "json") {
         let text = std::fs::read_to_string(&path).unwrap();
         check_json(&text);
-        let report: oomdoc::report::Report = serde_json::from_str(&text).unwrap();
+        let report: Report = serde_json::from_str(&text).unwrap();
         assert!(is_within(&serde_json::from_str(&text).unwrap(), &serde_json::to_value(report).unwrap()), "{path:?}");
     }
 }

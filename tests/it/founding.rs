@@ -3,6 +3,7 @@
 use oomdoc::report::{Basis, Cause, Confidence, CurrentSource, Outcome, Scalar, Severity};
 use oomdoc::{Analyser, Options};
 
+use crate::strict::{Edit, NonEmpty};
 use crate::support::{GIB, case, changes, files, finding, finding_with, piped, proposed, proposed_count};
 
 #[test]
@@ -21,9 +22,8 @@ fn brax_replay_buffer() {
 
 #[test]
 fn brax_with_wider_rows_gets_fewer_of_them() {
-    let log = case("founding/brax-sac")
-        .replace("30000000,444", "3000000,4440")
-        .replace("/home/user/project", "/srv/elsewhere");
+    let log =
+        case("founding/brax-sac").edit("30000000,444", "3000000,4440").edit("/home/user/project", "/srv/elsewhere");
     let finding = finding(&log);
     assert_eq!(finding.fixes[0].changes[0].current, Some(Scalar::Integer(3_000_000)));
     // A third of 17.73 GiB holds 357,000 rows of 17,760 bytes.
@@ -57,7 +57,9 @@ fn sheeprl_on_a_card_without_bf16() {
 
 #[test]
 fn sheeprl_in_fp32_is_not_an_overflow() {
-    assert_ne!(finding(&case("founding/sheeprl-dreamer").replace("16-true", "32-true")).cause, Cause::Fp16Overflow);
+    let finding = finding(&case("founding/sheeprl-dreamer").edit("16-true", "32-true"));
+    assert_ne!(finding.cause, Cause::Fp16Overflow);
+    assert!(changes(&finding).non_empty().all(|change| change.parameter != "fabric.precision"), "{finding:?}");
 }
 
 #[test]
@@ -90,8 +92,8 @@ fn habitat_model_on_the_cpu() {
     assert_eq!((on_12.cause, on_12.severity), (Cause::GpuUnderused, Severity::Note));
     assert!(on_12.summary.contains("CPU"));
     assert_eq!(proposed_count(&on_12, "NUM_PROCESSES"), Some(6));
-    assert_eq!(proposed_count(&finding(&log.replace("12210MiB", "24576MiB")), "NUM_PROCESSES"), Some(12));
-    assert!(!finding(&log.replace("  G  ", "  C  ")).summary.contains("CPU"));
+    assert_eq!(proposed_count(&finding(&log.edit("12210MiB", "24576MiB")), "NUM_PROCESSES"), Some(12));
+    assert!(!finding(&log.edit("  G  ", "  C  ")).summary.contains("CPU"));
 }
 
 #[test]

@@ -7,6 +7,7 @@ use oomdoc::report::{Cause, Outcome, Report};
 use oomdoc::{Options, diagnose};
 use serde_json::json;
 
+use crate::strict::{Edit, NonEmpty};
 use crate::support::{FULL_CARD, case, crash, read};
 
 type Form = (&'static str, fn(&str) -> Vec<u8>);
@@ -73,7 +74,7 @@ fn answer(report: &Report) -> (Cause, Option<u64>, &str) {
 }
 
 fn evidence_lines(report: &Report) -> Vec<u64> {
-    report.findings[0].evidence.iter().map(|item| item.line).collect()
+    report.findings[0].evidence.iter().non_empty().map(|item| item.line).collect()
 }
 
 fn chatter(bytes: usize) -> String {
@@ -98,6 +99,7 @@ fn every_form_works_in_the_middle_of_a_large_log() {
     for (name, form) in FORMS.iter().chain(&ARCHIVES[..1]) {
         let report = read(form(&large), Options::default());
         assert_eq!((answer(&report), evidence_lines(&report)), (answer(&clean), lines.clone()), "{name}");
+        assert!(report.notices.concat().contains("All of it was searched"), "{name} was held whole");
     }
 }
 
@@ -124,8 +126,9 @@ fn a_message_wrapped_at_any_usual_width_is_read_whole() {
     for width in [60, 80, 100, 120] {
         let by_terminal = log.lines().flat_map(|line| line.as_bytes().chunks(width)).collect_vec().join(&b'\n');
         assert_eq!(answer(&read(by_terminal, Options::default())), answer(&diagnose(&log)), "cut at {width}");
-        let by_words = log.replace(FULL_CARD, &textwrap::fill(FULL_CARD, width));
-        assert_eq!(diagnose(&by_words).findings[0].memory, diagnose(&log).findings[0].memory, "filled to {width}");
+        let by_words = log.edit(FULL_CARD, &textwrap::fill(FULL_CARD, width));
+        let [filled, plain] = [&by_words, &log].map(|log| diagnose(log).findings.remove(0).memory.unwrap());
+        assert_eq!(filled, plain, "filled to {width}");
     }
 }
 

@@ -4,6 +4,7 @@ use std::fs;
 
 use serde_json::json;
 
+use crate::strict::{Edit, NonEmpty};
 use crate::support::{FULL_CARD, Folder, crash, in_repository};
 use crate::trainer::{BY_OPTIONS, first_fix, project};
 
@@ -69,7 +70,7 @@ fn of_several_names_the_most_exact_one_that_is_read_counts() {
     let source = "import fire, torch\ndef train(batch_size=128, micro_batch_size=16):\n  \
         for _ in range(batch_size // micro_batch_size):\n    net(torch.rand(micro_batch_size, 8)).backward()\nfire.Fire(train)\n";
     let folder = Folder::with(&[("train.py", source)]);
-    folder.write("job.log", crash("").replace("main()", "fire.Fire(train)"));
+    folder.write("job.log", crash("").edit("main()", "fire.Fire(train)"));
     let report = folder.oomdoc(&["job.log", "--format=json", "--command", "python train.py --batch_size 32"]).report();
     assert_eq!(report.findings[0].fixes[0].changes[0].parameter, "--micro_batch_size");
 }
@@ -79,7 +80,7 @@ fn a_file_of_options_is_patched() {
     let folder = project(BY_OPTIONS, &[("args.txt", "--seed\n1\n--batch_size\n128\n")], "$ python train.py @args.txt");
     assert_patched(&folder, "args.txt", 4);
 
-    let body = BY_OPTIONS.replace("a, rest =", "p.add_argument('--config', is_config_file=True)\na, rest =");
+    let body = BY_OPTIONS.edit("a, rest =", "p.add_argument('--config', is_config_file=True)\na, rest =");
     let folder = project(&body, &[("a.txt", "seed = 1\nbatch_size = 128\n")], "$ python train.py --config a.txt");
     assert_patched(&folder, "a.txt", 2);
 }
@@ -176,7 +177,7 @@ fn a_deepspeed_file_is_kept_in_agreement() {
     let json = "{\"zero_optimization\": {\"stage\": 2},\n\"train_micro_batch_size_per_gpu\": 128,\n\"gradient_accumulation_steps\": 1}";
     let folder = project(body, &[("ds.json", json)], BARE);
     folder.oomdoc(&["job.log", "--apply"]);
-    assert_eq!(folder.read("ds.json"), json.replace("128", "32").replace(": 1}", ": 4}"));
+    assert_eq!(folder.read("ds.json"), json.edit("128", "32").edit(": 1}", ": 4}"));
     assert!(folder.read("train.py").contains("size=32, gradient_accumulation_steps=4"));
 }
 
@@ -206,7 +207,7 @@ fn a_notebooks_patch_changes_one_source_line_of_the_last_cell_that_set_it() {
     let folder = Folder::with(&[("a.ipynb", &before)]);
     assert!(folder.oomdoc(&["a.ipynb"]).stdout.contains("a.ipynb, cell 2  BS: 128 → 32"));
     folder.oomdoc(&[&["a.ipynb"][..], &APPLY].concat());
-    assert_eq!(folder.read("a.ipynb"), before.replace("BS = 128", "BS = 32"));
+    assert_eq!(folder.read("a.ipynb"), before.edit("BS = 128", "BS = 32"));
 }
 
 /// A job whose `function` keeps each step's loss, with a log in which the probe names the list.
@@ -218,9 +219,9 @@ fn keeping_graphs(function: &str) -> (Folder, String) {
     let log = fs::read_to_string(in_repository("fixtures/inspected/ram-leak-make.log")).unwrap();
     let log = &log[log.find("Traceback").unwrap()..];
     let folder = Folder::with(&[("ranker/train.py", &source)]);
-    folder.write("job.log", log.replace("in main\n", &format!("in {function}\n")));
+    folder.write("job.log", log.edit("in main\n", &format!("in {function}\n")));
     let fixes = folder.oomdoc(&["job.log", "--format=json"]).report().findings.remove(0).fixes;
-    assert!(!fixes.iter().any(|fix| fix.apply.contains("batch")), "{fixes:?}");
+    assert!(!fixes.iter().non_empty().any(|fix| fix.apply.contains("batch")), "{fixes:?}");
     assert!(folder.oomdoc(&["job.log", "--apply"]).stderr.contains("changed ranker/train.py:"));
     (folder, source)
 }
@@ -228,11 +229,11 @@ fn keeping_graphs(function: &str) -> (Folder, String) {
 #[test]
 fn a_graph_that_the_probe_saw_kept_is_detached() {
     let (folder, before) = keeping_graphs("main");
-    assert_eq!(folder.read("ranker/train.py"), before.replace("(loss)", "(loss.detach())"));
+    assert_eq!(folder.read("ranker/train.py"), before.edit("(loss)", "(loss.detach())"));
 }
 
 #[test]
 fn an_evaluation_that_keeps_its_graphs_loses_its_gradients() {
     let (folder, before) = keeping_graphs("evaluate");
-    assert_eq!(folder.read("ranker/train.py"), before.replace("def ", "@torch.no_grad()\ndef "));
+    assert_eq!(folder.read("ranker/train.py"), before.edit("def ", "@torch.no_grad()\ndef "));
 }

@@ -7,10 +7,10 @@
 mod advice;
 mod allocator;
 mod bad_snapshots;
-#[cfg(target_os = "linux")]
 mod bounds;
 mod budget;
 mod checkpoints;
+mod chunking;
 mod cli;
 mod command;
 mod compare;
@@ -29,7 +29,7 @@ mod founding;
 mod input;
 mod inspect;
 mod layouts;
-#[cfg(target_os = "linux")]
+#[cfg(unix)]
 mod passed;
 mod paste;
 mod patch_property;
@@ -51,6 +51,7 @@ mod signals;
 #[cfg(target_os = "linux")]
 mod slurm;
 mod story;
+mod strict;
 mod support;
 mod terms;
 mod trainer;

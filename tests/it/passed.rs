@@ -6,7 +6,7 @@ use oomdoc::report::{Cause, Ending, Outcome, Report, Severity};
 use rustix::process::{Pid, Signal, kill_process};
 
 use crate::support::{Folder, wait_for_line};
-use crate::trainer::{BY_OPTIONS, PLAIN, job, script};
+use crate::trainer::{PLAIN, job, script};
 
 const RETRY: [&str; 8] = ["run", "--retry", "2", "--apply", "--output=json=report.json", "--", "./python", "train.py"];
 
@@ -15,16 +15,21 @@ fn report(folder: &Folder) -> Report {
     serde_json::from_str(&folder.read("report.json")).unwrap()
 }
 
+/// Elsewhere `/dev/fd` holds no links, and `wc` pads its count.
+#[cfg(target_os = "linux")]
 #[test]
 fn a_job_is_retried_only_on_input_that_it_can_have_again() {
+    use crate::strict::Edit;
+    use crate::trainer::BY_OPTIONS;
+
     let attempts = |body: &str, line: &str| {
         let folder = job(&format!("{body}\n{BY_OPTIONS}"), "wc -l");
         folder.write(
             "python",
-            folder.read("python").replace("\necho", "\n[ $3 = 128 ] && { read row; read row <&3; } 2>/dev/null\necho"),
+            folder.read("python").edit("\necho", "\n[ $3 = 128 ] && { read row; read row <&3; } 2>/dev/null\necho"),
         );
         let job = "\"$OOMDOC\" run --retry 1 --output=json=report.json -- ./python train.py --batch_size 128";
-        let output = folder.shell(&format!("seq 3 >rows; mkfifo named; {}", line.replace("JOB", job)));
+        let output = folder.shell(&format!("seq 3 >rows; mkfifo named; {}", line.edit("JOB", job)));
         (report(&folder).attempts.len(), output.stdout)
     };
     for line in [
@@ -41,6 +46,13 @@ fn a_job_is_retried_only_on_input_that_it_can_have_again() {
     assert_eq!(attempts("open('named')", "JOB").0, 1);
     assert_eq!(attempts("", "JOB <rows"), (2, "3\n".into()));
     assert_eq!(attempts("", "JOB --log >(cat) --to /dev/stdout </dev/null"), (2, "0\n".into()));
+}
+
+#[test]
+fn an_attempt_that_ends_well_has_passed() {
+    let folder = job(PLAIN, "exit 0");
+    let said = folder.oomdoc(&RETRY).with_status(0).stderr;
+    assert!(said.contains("Worked") && report(&folder).attempts[1].has_passed(), "{said}");
 }
 
 #[test]

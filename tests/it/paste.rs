@@ -1,10 +1,7 @@
 //! A line to paste never runs a log's text, and a corrected command is whole or absent.
 
-use proptest::prelude::*;
-use proptest::sample::select;
-use proptest::test_runner::RngSeed;
-
-use crate::support::{Folder, crash, finding};
+use crate::strict::{Edit, NonEmpty};
+use crate::support::{changes, crash, finding};
 
 const FRAGMENTED: &str = "RuntimeError: CUDA out of memory. Tried to allocate 5.27 GiB (GPU 0; 15.73 GiB total capacity; \
     6.50 GiB already allocated; 1.47 GiB free; 12.69 GiB reserved in total by PyTorch)";
@@ -13,66 +10,88 @@ fn command(typed: &str) -> Option<String> {
     finding(&crash(typed)).fixes[0].command.clone()
 }
 
-/// Pieces of shell syntax, of which many orders would make a file.
-fn hostile() -> impl Strategy<Value = String> {
-    let pieces = [
-        "$(>PWN)", "`>PWN`", ";>PWN;", "&>PWN", "|>PWN", ">PWN", "'", "\"", "\\", " ", "x", "#", "{a,b}", "*", "!",
-        "\t", "token=\"", "\u{202e}", "=", ".",
-    ];
-    prop::collection::vec(select(pieces.to_vec()), 1..6).prop_map(|pieces| pieces.concat())
-}
-
-/// Logs with `text` in each place that a line to paste is built from.
-fn logs_with(text: &str) -> Vec<String> {
-    let word = shlex::try_quote(text).unwrap();
-    vec![
-        crash(&format!("Error executing job with overrides: ['a{text}.batch_size=64']")),
-        crash(&format!("$ python train.py --a{text}_batch_size 64")),
-        crash(&format!("$ python train.py a{word}.batch_size=64")),
-        crash(&format!("$ NAME={word} python train.py --name {word} --tag {word} --batch-size 64")),
-        crash(&format!("$ python train.py --batch-size 64 {text}")),
-        format!("$ PYTORCH_CUDA_ALLOC_CONF=a:{word} python train.py\n{FRAGMENTED}"),
-        format!("PYTORCH_CUDA_ALLOC_CONF=a:{text}\n{FRAGMENTED}"),
-        format!(
-            "$ python train.py --dtype {word}.float16\nRuntimeError: probability tensor contains either `inf`, `nan`"
-        ),
-    ]
-}
-
 #[cfg(unix)]
-proptest! {
-    #![proptest_config(ProptestConfig { cases: 96, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() })]
+mod in_bash {
+    use proptest::prelude::*;
+    use proptest::sample::select;
 
-    #[test]
-    fn bash_runs_nothing_from_the_log(text in hostile()) {
+    use super::*;
+    use crate::strict::count_checks;
+    use crate::support::Folder;
+
+    /// Pieces of shell syntax, of which many orders would make a file.
+    fn hostile() -> impl Strategy<Value = String> {
+        let pieces = [
+            "$(>PWN)", "`>PWN`", ";>PWN;", "&>PWN", "|>PWN", ">PWN", "'", "\"", "\\", " ", "x", "#", "{a,b}", "*", "!",
+            "\t", "token=\"", "\u{202e}", "=", ".",
+        ];
+        prop::collection::vec(select(pieces.to_vec()), 1..6).prop_map(|pieces| pieces.concat())
+    }
+
+    /// Logs with `text` in each place that a line to paste is built from.
+    fn logs_with(text: &str) -> Vec<String> {
+        let word = shlex::try_quote(text).unwrap();
+        vec![
+            crash(&format!("Error executing job with overrides: ['a{text}.batch_size=64']")),
+            crash(&format!("$ python train.py --a{text}_batch_size 64")),
+            crash(&format!("$ python train.py a{word}.batch_size=64")),
+            crash(&format!("$ NAME={word} python train.py --name {word} --tag {word} --batch-size 64")),
+            crash(&format!("$ python train.py --batch-size 64 {text}")),
+            format!("$ PYTORCH_CUDA_ALLOC_CONF=a:{word} python train.py\n{FRAGMENTED}"),
+            format!("PYTORCH_CUDA_ALLOC_CONF=a:{text}\n{FRAGMENTED}"),
+            format!(
+                "$ python train.py --dtype {word}.float16\nRuntimeError: probability tensor contains either `inf`, `nan`"
+            ),
+        ]
+    }
+
+    /// What bash prints for a script, and whether the script made the file.
+    fn bash(script: &str) -> (String, bool) {
         let folder = Folder::with(&[]);
-        let findings = logs_with(&text).into_iter().flat_map(|log| oomdoc::diagnose(&log).findings);
-        let lines = findings.flat_map(|finding| finding.fixes).flat_map(|fix| [Some(fix.apply), fix.command]).flatten();
-        for line in lines.filter(|line| line.contains("PWN")) {
-            let script = format!("python() {{ :; }}; PATH=; {line}");
-            std::process::Command::new("bash").args(["-c", &script]).current_dir(folder.path("")).output().unwrap();
-            prop_assert!(!folder.path("PWN").exists(), "{line}");
-        }
+        let output =
+            std::process::Command::new("bash").args(["-c", script]).current_dir(folder.path("")).output().unwrap();
+        (String::from_utf8_lossy(&output.stdout).into_owned(), folder.path("PWN").exists())
     }
 
     #[test]
-    fn bash_gives_the_job_the_words_that_it_had(text in hostile().prop_filter("is masked", |text| !text.contains("token") && !text.contains(['\t', '\u{202e}']))) {
-        let typed = format!("$ python train.py --batch-size 64 --name={}", shlex::try_quote(&text).unwrap());
-        if let Some(line) = command(&typed) {
-            let script = format!("python() {{ printf '%s\\n' \"$@\"; }}; {line}");
-            let output = std::process::Command::new("bash").args(["-c", &script]).current_dir(Folder::with(&[]).path("")).output().unwrap();
-            prop_assert_eq!(String::from_utf8_lossy(&output.stdout), format!("train.py\n--batch-size\n16\n--name={text}\n"));
-        }
+    fn bash_runs_nothing_from_the_log() {
+        let makes_the_file = |line: &str| bash(&format!("python() {{ :; }}; PATH=; {line}")).1;
+        assert!(makes_the_file("python train.py --name \"$(>PWN)\""));
+        let pasted = count_checks(96, hostile(), |text| {
+            let findings = logs_with(&text).into_iter().flat_map(|log| oomdoc::diagnose(&log).findings);
+            let lines =
+                findings.flat_map(|finding| finding.fixes).flat_map(|fix| [Some(fix.apply), fix.command]).flatten();
+            let lines: Vec<_> = lines.filter(|line| line.contains("PWN")).collect();
+            prop_assert_eq!(lines.iter().find(|line| makes_the_file(line)), None);
+            Ok(lines.len() as u32)
+        });
+        assert!(pasted > 24, "withholding every line would pass too: {pasted}");
+    }
+
+    #[test]
+    fn bash_gives_the_job_the_words_that_it_had() {
+        let shown =
+            hostile().prop_filter("is masked", |text| !text.contains("token") && !text.contains(['\t', '\u{202e}']));
+        let pasted = count_checks(96, shown, |text| {
+            let typed = format!("$ python train.py --batch-size 64 --name={}", shlex::try_quote(&text).unwrap());
+            let Some(line) = command(&typed) else { return Ok(0) };
+            let (words, _) = bash(&format!("python() {{ printf '%s\\n' \"$@\"; }}; {line}"));
+            prop_assert_eq!(words, format!("train.py\n--batch-size\n16\n--name={text}\n"));
+            Ok(1)
+        });
+        assert!(pasted > 48, "withholding every command would pass too: {pasted}");
     }
 }
 
 #[test]
 fn a_name_that_is_no_identifier_is_not_offered() {
-    for printed in
-        ["Error executing job with overrides: ['x$(id).batch_size=64']", "$ python t.py --a`id`_batch_size 64"]
-    {
-        let fixes = finding(&crash(printed)).fixes;
-        assert!(fixes.iter().flat_map(|fix| &fix.changes).all(|change| !change.parameter.contains("id")), "{printed}");
+    let is_offered =
+        |printed: &str| changes(&finding(&crash(printed))).non_empty().any(|own| own.parameter.contains("id"));
+    for (printed, name) in [
+        ("Error executing job with overrides: ['xNAME.batch_size=64']", "$(id)"),
+        ("$ python t.py --aNAME_batch_size 64", "`id`"),
+    ] {
+        assert_eq!(["id", name].map(|name| is_offered(&printed.edit("NAME", name))), [true, false], "{name}");
     }
 }
 

@@ -3,15 +3,14 @@
 //! Jobs are made up from a launcher, a config and a script that share and derive values at random. A small interpreter
 //! works out what the trainer is given, before and after each patch.
 
-use std::cell::Cell;
 use std::collections::BTreeMap;
 
 use oomdoc::Options;
 use oomdoc::report::{Effect, Fix};
 use proptest::prelude::*;
 use proptest::sample::{Index, select, subsequence};
-use proptest::test_runner::{RngSeed, TestRunner};
 
+use crate::strict::count_checks;
 use crate::support::{Folder, finding_with};
 use crate::trainer::{log, script};
 
@@ -131,24 +130,16 @@ fn a_patch_changes_no_value_that_the_job_reads_but_those_that_its_fix_names() {
         any::<[Index; 4]>(),
     );
     let jobs = job.prop_map(|(names, definitions, keywords, reads)| made_up(&names, &definitions, &keywords, &reads));
-    let config = ProptestConfig {
-        cases: CASES,
-        rng_seed: RngSeed::Fixed(1),
-        failure_persistence: None,
-        ..ProptestConfig::default()
-    };
-    let batches_patched = Cell::new(0);
-    let outcome = TestRunner::new(config).run(&jobs, |texts| {
+    let batches_patched = count_checks(CASES, jobs, |texts| {
         let folder = Folder::with(&texts.iter().map(|(name, text)| (*name, text.as_str())).collect::<Vec<_>>());
         let finding = finding_with(&log("run.sh: line 1: warning"), Options::default().project(folder.path("")));
-        let before = interpreted(&texts);
+        let (before, mut batches_patched) = (interpreted(&texts), 0);
         for (fix, patch) in finding.fixes.iter().filter_map(|fix| Some((fix, fix.patch.as_ref()?))) {
             let after = interpreted(&patched(&texts, patch));
-            batches_patched.set(batches_patched.get() + u32::from(before[BATCH] != after[BATCH]));
+            batches_patched += u32::from(before[BATCH] != after[BATCH]);
             check(fix, &before, &after)?;
         }
-        Ok(())
+        Ok(batches_patched)
     });
-    outcome.unwrap();
-    assert!(batches_patched.get() > CASES / 20, "withholding every patch would pass too: {batches_patched:?}");
+    assert!(batches_patched > CASES / 20, "withholding every patch would pass too: {batches_patched}");
 }

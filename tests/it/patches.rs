@@ -5,6 +5,7 @@ use std::time::{Duration, SystemTime};
 
 use oomdoc::report::Effect;
 
+use crate::strict::Edit;
 use crate::support::{FULL_CARD, Folder, Output};
 use crate::trainer::{BY_OPTIONS, PLAIN, first_fix, project, script};
 
@@ -17,7 +18,7 @@ const FROM_YAML: &str =
 #[track_caller]
 fn assert_withheld(body: &str, others: Files<'_>, before: &str, reason: &str) {
     let folder = project(body, others, before);
-    let said = folder.oomdoc(&["job.log", "--apply", "--allow-effect", "experiment"]).stderr;
+    let said = folder.oomdoc(&["job.log", "--apply", "--allow-effect", "experiment"]).with_status(1).stderr;
     assert!(said.contains("no patch: ") && said.contains(reason), "{body}\n{others:?}\n{said}");
     assert_eq!(folder.read("train.py"), script(body));
     others.iter().for_each(|(name, text)| assert_eq!(folder.read(name), *text));
@@ -48,7 +49,7 @@ fn a_borrowed_value_is_changed_where_it_is_passed() {
     folder.oomdoc(&["job.log", "--apply"]);
     assert_eq!(
         folder.read("train.py"),
-        script(&format!("N = 2\n{}", call.replace("128", "32").replace("steps=N", "steps=8")))
+        script(&format!("N = 2\n{}", call.edit("128", "32").edit("steps=N", "steps=8")))
     );
 }
 
@@ -98,19 +99,23 @@ fn accumulation_is_set_where_the_batch_is() {
     );
     folder.oomdoc(&["job.log", "--apply"]);
     let first = "--batch_size 32 --stage pretraining --gradient_accumulation_steps 4\n";
-    assert_eq!(folder.read("run.sh"), stages.replace("--batch_size 128 --stage pretraining\n", first));
+    assert_eq!(folder.read("run.sh"), stages.edit("--batch_size 128 --stage pretraining\n", first));
     assert_eq!(folder.read("train.py"), script(BY_OPTIONS));
 }
 
 #[test]
 fn a_value_that_another_job_shares_is_not_patched_as_the_same_results() {
-    let folder = project(FROM_YAML, &[("c.yaml", "batch_size: 128\n"), ("score.py", "load('c.yaml')\n")], "");
-    let fix = first_fix(&folder);
+    let shared = || project(FROM_YAML, &[("c.yaml", "batch_size: 128\n"), ("score.py", "load('c.yaml')\n")], "");
+    let fix = first_fix(&shared());
     assert!(
         fix.effect == Effect::Experiment && fix.notes.concat().contains("score.py:1 runs with this batch_size too")
     );
-    folder.oomdoc(&["job.log", "--apply"]);
-    assert_eq!(folder.read("c.yaml"), "batch_size: 128\n");
+    let applied = |leave: &[&str]| {
+        let folder = shared();
+        folder.oomdoc(&[&["job.log", "--apply"], leave].concat()).with_status(1);
+        folder.read("c.yaml")
+    };
+    assert_eq!([applied(&[]), applied(&["--allow-effect", "experiment"])], ["batch_size: 128\n", "batch_size: 32\n"]);
     let same_job = [("a.sh", "ruff check train.py\npython train.py\n"), ("b.sh", "srun python -u train.py\n")];
     assert!(first_fix(&project(PLAIN, &same_job, "$ python train.py")).patch.is_some());
 }
@@ -139,10 +144,14 @@ fn only_a_loop_that_accumulates_keeps_its_results() {
 
 #[test]
 fn a_first_axis_is_not_taken_for_the_batch() {
-    let folder = own_loop("VOCAB = 50000\ntable = torch.randn(VOCAB, 768)", "  loss.backward()");
-    let before = folder.read("train.py");
-    let said = folder.oomdoc(&["job.log", "--apply", "--allow-effect", "experiment"]).stdout;
-    assert!(folder.read("train.py") == before && !said.contains("VOCAB"), "{said}");
+    let is_cut = |head: &str| {
+        let folder = own_loop(&format!("ROWS = 50000\n{head}"), "  loss.backward()");
+        let before = folder.read("train.py");
+        let said = folder.oomdoc(&["job.log", "--apply", "--allow-effect", "experiment"]).with_status(1).stdout;
+        (folder.read("train.py") != before, said.contains("ROWS"))
+    };
+    assert_eq!(is_cut("loader = torch.utils.data.DataLoader(rows, ROWS)"), (true, true));
+    assert_eq!(is_cut("table = torch.randn(ROWS, 768)"), (false, false));
 }
 
 #[test]
@@ -173,21 +182,22 @@ fn a_file_that_was_saved_after_the_log_is_patched_only_if_the_value_is_known() {
 #[test]
 fn no_format_shows_a_secret_beside_a_patch_or_an_escape_in_a_files_name() {
     let secret = project(&format!("login('https://ada:Zq7xK9mWp4Lr8TnB@hub.example')\n{PLAIN}"), &[], "");
-    let mut folders = vec![secret];
+    let mut folders = vec![(secret, "train.py")];
     if cfg!(unix) {
         let name = "c\x1b]0;MARK\x07.yaml";
-        folders.push(project(
-            &FROM_YAML.replace("c.yaml", r"c\x1b]0;MARK\x07.yaml"),
-            &[(name, "batch_size: 128\n")],
-            "",
+        folders.push((
+            project(&FROM_YAML.edit("c.yaml", r"c\x1b]0;MARK\x07.yaml"), &[(name, "batch_size: 128\n")], ""),
+            "MARK",
         ));
     }
     let formats = crate::support::FORMATS.map(|format| format!("--format={format}"));
-    for folder in &folders {
+    for (folder, name) in &folders {
+        let site = first_fix(folder).changes.remove(0).site.unwrap();
+        assert!(site.path.contains(name), "{site:?}");
         for option in formats.iter().map(String::as_str).chain(["--diff", "--apply"]) {
-            let Output { stdout, stderr, .. } = folder.oomdoc(&["job.log", option]);
-            assert!(!(stdout + &stderr).contains(['\x1b', '\x07']), "{option}");
-            assert!(!folder.oomdoc(&["job.log", option]).stdout.contains("Zq7xK9mWp4Lr8TnB"), "{option}");
+            let Output { stdout, stderr, .. } = folder.oomdoc(&["job.log", option]).with_status(1);
+            let said = stdout + &stderr;
+            assert!(!said.contains(['\x1b', '\x07']) && !said.contains("Zq7xK9mWp4Lr8TnB"), "{option}: {said}");
         }
     }
 }

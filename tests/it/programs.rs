@@ -7,8 +7,12 @@ use oomdoc::report::Fix;
 
 use crate::support::{crash, finding, finding_with, in_repository};
 
+fn log(name: &str) -> String {
+    fs::read_to_string(in_repository(&format!("fixtures/programs/{name}.log"))).unwrap()
+}
+
 fn fixes(name: &str) -> Vec<Fix> {
-    finding(&fs::read_to_string(in_repository(&format!("fixtures/programs/{name}.log"))).unwrap()).fixes
+    finding(&log(name)).fixes
 }
 
 #[test]
@@ -46,11 +50,21 @@ fn a_corrected_command_loses_what_may_not_stand_beside_the_fix() {
         ("comfy-highvram", "--reserve-vram 2", "--highvram"),
         ("comfy-split-attention", "--use-pytorch-cross-attention", "--use-split-cross-attention"),
         ("megatron-fp16", "--recompute-granularity full", "--recompute-activations"),
+    ] {
+        assert!(log(name).contains(lacks), "{name}");
+        let commands: Vec<_> = fixes(name).into_iter().filter_map(|fix| fix.command).collect();
+        assert!(commands.iter().any(|own| own.contains(has) && !own.contains(lacks)), "{name}: {commands:?}");
+    }
+}
+
+#[test]
+fn a_setting_is_given_or_dropped_in_its_programs_syntax() {
+    for (name, right, wrong) in [
         ("torchtune-fused", "'~optimizer.fused'", "fused=True"),
         ("detectron2-command", "SOLVER.IMS_PER_BATCH 4", "SOLVER.IMS_PER_BATCH="),
     ] {
-        let commands: Vec<_> = fixes(name).into_iter().filter_map(|fix| fix.command).collect();
-        assert!(commands.iter().any(|own| own.contains(has) && !own.contains(lacks)), "{name}: {commands:?}");
+        let command = fixes(name).remove(0).command.unwrap();
+        assert!(command.contains(right) && !command.contains(wrong), "{command}");
     }
 }
 

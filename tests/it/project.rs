@@ -1,8 +1,10 @@
 //! The job's own files: the real value, its line, and the patch.
 
+use oomdoc::Options;
 use oomdoc::report::{Fix, Report};
 
-use crate::support::{FULL_CARD, Folder, Output, case};
+use crate::strict::Edit;
+use crate::support::{FULL_CARD, Folder, Output, case, finding_with};
 
 const STEP: &str = "loss = model(next(loader))";
 const LOADER: &str = "from torch.utils.data import DataLoader\n";
@@ -30,9 +32,13 @@ fn first_fix(folder: &Folder) -> Fix {
     report(folder, &[]).findings.remove(0).fixes.remove(0)
 }
 
-/// `path:line old`
 fn site(folder: &Folder) -> String {
-    let change = first_fix(folder).changes.remove(0);
+    site_in(first_fix(folder))
+}
+
+/// `path:line old`
+fn site_in(mut fix: Fix) -> String {
+    let change = fix.changes.remove(0);
     let place = change.site.map(|site| format!("{}:{}", site.path, site.line)).unwrap_or_default();
     format!("{place} {}", change.current.map(|value| value.to_string()).unwrap_or_default())
 }
@@ -133,7 +139,7 @@ fn apply_changes_only_the_value_and_only_with_leave() {
             .contains("-batch_size:   256  # big\r\n+batch_size:   64  # big\r\n")
     );
     assert_eq!(apply(&folder).status, 1);
-    assert_eq!(folder.read("c.yaml"), config.replace("256", "64"));
+    assert_eq!(folder.read("c.yaml"), config.edit("256", "64"));
 }
 
 #[test]
@@ -158,7 +164,25 @@ fn context_is_parsed_beats_the_log_with_a_notice_and_must_parse() {
     let report = report(&folder, &["--context", "c.toml"]);
     assert_eq!(report.findings[0].fixes[0].changes[0].current.as_ref().unwrap().to_string(), "256");
     assert!(report.notices.concat().contains("and the log as 64"));
-    assert_eq!(folder.oomdoc(&["job.log", "--context", "bad.yaml"]).status, 2);
+    let said = folder.oomdoc(&["job.log", "--context", "bad.yaml"]).with_status(2).stderr;
+    assert!(said.contains("bad.yaml does not parse"), "{said}");
+}
+
+#[test]
+fn a_config_is_read_as_people_save_it() {
+    for (name, text) in [
+        ("c.json", r#"{"note": "\ud83d\ude80", "batch_size": 128}"#),
+        ("c.json", "{\n  // the largest that fitted\n  \"batch_size\": 128 /* was 256 */\n}"),
+        ("c.toml", "batch_size = \"128\"\n"),
+        ("c.yaml", "batch_size:\u{a0}128\n"),
+    ] {
+        let finding = finding_with(&log(""), Options::default().context(name, text));
+        assert_eq!(finding.fixes[0].changes[0].current.as_ref().map(ToString::to_string), Some("128".into()), "{text}");
+        assert_eq!(
+            Folder::with(&[(name, text), ("job.log", &log(""))]).oomdoc(&["job.log", "--context", name]).status,
+            1
+        );
+    }
 }
 
 #[test]
@@ -166,7 +190,7 @@ fn a_context_file_is_read_whatever_its_line_ends_and_the_case_of_its_name() {
     for (name, text) in
         [("C.TOML", "batch_size = 256\r# batch_size = 16\r"), ("GO.SH", "N=256\rpython t.py --batch-size $N\r")]
     {
-        let finding = crate::support::finding_with(&log(""), oomdoc::Options::default().context(name, text));
+        let finding = finding_with(&log(""), Options::default().context(name, text));
         assert_eq!(finding.fixes[0].changes[0].current.as_ref().unwrap().to_string(), "256");
     }
 }
@@ -184,27 +208,53 @@ fn files_that_expand_without_bound_or_do_not_parse_get_a_notice() {
         (format!("x = 1{}", " + 1".repeat(100_000)), String::new()),
         ("print 'two'".to_owned(), String::new()),
     ];
+    assert_eq!(report(&project(load, &[("c.yaml", "a: 1\n")], ""), &[]).notices, [""; 0]);
     for (index, (script, config)) in bad.iter().enumerate() {
         assert_eq!(report(&project(script, &[("c.yaml", config)], ""), &[]).notices.len(), 1, "{index}");
     }
 }
 
-#[cfg(unix)]
+/// A project in `job` that reads the config at the path that `name` gives. One config is in it, and one beside it.
+fn site_of_config(name: impl FnOnce(&Folder) -> String) -> String {
+    let top = Folder::with(&[("job/sizes/c.yaml", "batch_size: 256\n"), ("outer/d.yaml", "batch_size: 512\n")]);
+    let name = name(&top);
+    top.write("job/train.py", format!("{LOADER}loader = DataLoader(rows, **yaml.safe_load(open('{name}')))\n{STEP}\n"));
+    top.write("job/job.log", log(&name));
+    let output = Output::of(top.command(&["job.log", "--format", "json"]).current_dir(top.path("job")));
+    site_in(output.report().findings.remove(0).fixes.remove(0))
+}
+
 #[test]
 fn no_path_leads_out_of_the_project() {
-    let outside = Folder::with(&[("c.yaml", "batch_size: 256\n")]);
-    let path = outside.path("c.yaml").display().to_string();
-    for name in [&path, "link.yaml", &format!("../../../../..{path}")] {
-        let folder = project(&format!("loader = DataLoader(rows, **yaml.safe_load(open('{name}')))"), &[], name);
-        std::os::unix::fs::symlink(&path, folder.path("link.yaml")).unwrap();
-        assert_eq!(site(&folder), " ");
-    }
+    let only_inside = ["sizes/c.yaml:1 256", " "];
+    let relative = |name: &str| site_of_config(|_| name.to_owned());
+    assert_eq!(["sizes/../sizes/c.yaml", "../outer/d.yaml"].map(relative), only_inside);
+    let absolute = |name| site_of_config(|top| top.path(name).display().to_string().replace('\\', "/"));
+    assert_eq!(["job/sizes/c.yaml", "outer/d.yaml"].map(absolute), only_inside);
+}
+
+#[cfg(unix)]
+#[test]
+fn no_link_leads_out_of_the_project() {
+    let through = |link: &str, target: &str, name: &str| {
+        site_of_config(|top| {
+            std::os::unix::fs::symlink(target, top.path("job").join(link)).unwrap();
+            name.to_owned()
+        })
+    };
+    assert_eq!(through("link.yaml", "sizes/c.yaml", "link.yaml"), "link.yaml:1 256");
+    assert_eq!(through("link.yaml", "../outer/d.yaml", "link.yaml"), " ");
+    assert_eq!(through("link", "sizes", "link/c.yaml"), "link/c.yaml:1 256");
+    assert_eq!(through("link", "../outer", "link/d.yaml"), " ");
 }
 
 #[test]
 fn a_patch_that_would_show_a_secret_is_withheld() {
-    let folder = project("password = 'hunter2hunter2'\nloader = DataLoader(rows, batch_size=64)", &[], "");
-    assert!(!folder.oomdoc(&["job.log", "--format", "json"]).stdout.contains("hunter2"));
+    let with = |line: &str| project(&format!("{line}\nloader = DataLoader(rows, batch_size=64)"), &[], "");
+    assert!(first_fix(&with("animal = 'hunter2hunter2'")).patch.unwrap().contains("hunter2"));
+    let folder = with("password = 'hunter2hunter2'");
+    assert_eq!(first_fix(&folder).patch, None);
+    assert!(!folder.oomdoc(&["job.log", "--format", "json"]).with_status(1).stdout.contains("hunter2"));
     apply(&folder);
     assert!(folder.read("train.py").contains("batch_size=16"));
 }
@@ -226,7 +276,7 @@ fn brax_gets_the_keyword_that_its_call_lacks() {
     let frame = format!("$ python rl.py\n{log}");
     let folder = Folder::with(&[("rl.py", &script), ("job.log", &frame)]);
     apply(&folder);
-    assert_eq!(folder.read("rl.py"), script.replace("512)", "512,\n    max_replay_size=3_500_000)"));
+    assert_eq!(folder.read("rl.py"), script.edit("512)", "512,\n    max_replay_size=3_500_000)"));
 }
 
 #[test]
@@ -238,7 +288,7 @@ fn alphazero_changes_the_learning_batch_and_not_self_plays() {
         ("job.log", &case("founding/alphazero-connect-four")),
     ]);
     apply(&folder);
-    assert_eq!(folder.read("games/connect-four/params.jl"), params.replace("1024", "256"));
+    assert_eq!(folder.read("games/connect-four/params.jl"), params.edit("1024", "256"));
 }
 
 /// The job is a stand-in for `python`, which fails while its arguments or `c.yaml` hold 64.

@@ -1,4 +1,4 @@
-//! What holds for any input. The seed is fixed, so a failure repeats.
+//! What holds for any input.
 
 use std::fs;
 use std::sync::LazyLock;
@@ -7,8 +7,8 @@ use oomdoc::report::{Fix, Report};
 use oomdoc::{Analyser, Options};
 use proptest::prelude::*;
 use proptest::sample::{Index, select};
-use proptest::test_runner::RngSeed;
 
+use crate::strict::{Edit, cases, count_checks};
 use crate::support::{FORMATS, Folder, Output, case, changes, crash, files, finding_with, proposed_count};
 
 static LOGS: LazyLock<Vec<Vec<u8>>> =
@@ -36,7 +36,7 @@ const TELLING_WORDS: [&str; 16] = [
     "offload",
 ];
 
-fn log() -> impl Strategy<Value = Vec<u8>> {
+pub fn log() -> impl Strategy<Value = Vec<u8>> {
     any::<Index>().prop_map(|index| index.get(&LOGS).clone())
 }
 
@@ -47,7 +47,7 @@ fn damaged_log() -> impl Strategy<Value = Vec<u8>> {
     })
 }
 
-fn fed(chunks: impl IntoIterator<Item = impl AsRef<[u8]>>) -> Report {
+pub fn fed(chunks: impl IntoIterator<Item = impl AsRef<[u8]>>) -> Report {
     let mut analyser = Analyser::new(Options::default());
     chunks.into_iter().for_each(|chunk| analyser.feed("log", chunk.as_ref()));
     analyser.finish()
@@ -62,13 +62,30 @@ fn status_in_all_formats(log: &[u8]) -> Option<i32> {
     (!output.stderr.contains("it is a binary file")).then_some(output.status)
 }
 
-proptest! {
-    #![proptest_config(ProptestConfig { cases: 128, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() })]
+#[test]
+fn evidence_points_at_its_real_line() {
+    let marks = count_checks(128, (log(), 0..50usize), |(log, blank_lines)| {
+        let text = "\n".repeat(blank_lines) + &String::from_utf8_lossy(&log);
+        let letters = |text: &str| text.chars().filter(char::is_ascii_alphanumeric).collect::<String>();
+        let lines: Vec<_> = text.split('\n').collect();
+        let (report, mut marks) = (fed([&text]), 0);
+        for item in report.findings.iter().flat_map(|finding| &finding.evidence) {
+            let (start, end) = item.highlight.map_or((0, usize::MAX), |highlight| (highlight.start, highlight.end));
+            let marked = letters(&item.text.chars().take(end).skip(start).collect::<String>());
+            let plain = |row: &&str| letters(&anstream::adapter::strip_str(row).to_string());
+            // A terminal may have wrapped it, but it begins on its line.
+            let rows: Vec<_> = lines[item.line as usize - 1..].iter().take(4).map(plain).collect();
+            let begins = rows.concat().find(&marked);
+            prop_assert!(begins.is_some_and(|at| at < rows[0].len()), "{item:?} is not at {rows:?}");
+            marks += u32::from(!marked.is_empty());
+        }
+        Ok(marks)
+    });
+    assert!(marks > 128, "{marks}");
+}
 
-    #[test]
-    fn any_chunking_gives_the_same_report(log in log(), size in 1..300usize) {
-        prop_assert_eq!(fed(log.chunks(size)), fed([&log]));
-    }
+proptest! {
+    #![proptest_config(cases(128))]
 
     #[test]
     fn no_bytes_cause_a_panic_in_any_format(log in prop_oneof![1 => any::<Vec<u8>>(), 4 => damaged_log()]) {
@@ -83,23 +100,6 @@ proptest! {
     }
 
     #[test]
-    fn evidence_points_at_its_real_line(log in log(), blank_lines in 0..50usize) {
-        let text = "\n".repeat(blank_lines) + &String::from_utf8_lossy(&log);
-        let letters = |text: &str| text.chars().filter(char::is_ascii_alphanumeric).collect::<String>();
-        let lines: Vec<_> = text.split('\n').collect();
-        let report = fed([&text]);
-        for item in report.findings.iter().flat_map(|finding| &finding.evidence) {
-            let (start, end) = item.highlight.map_or((0, usize::MAX), |highlight| (highlight.start, highlight.end));
-            let marked = letters(&item.text.chars().take(end).skip(start).collect::<String>());
-            let plain = |row: &&str| letters(&anstream::adapter::strip_str(row).to_string());
-            // A terminal may have wrapped it, but it begins on its line.
-            let rows: Vec<_> = lines[item.line as usize - 1..].iter().take(4).map(plain).collect();
-            let begins = rows.concat().find(&marked);
-            prop_assert!(begins.is_some_and(|at| at < rows[0].len()), "{item:?} is not at {rows:?}");
-        }
-    }
-
-    #[test]
     fn an_irrelevant_setting_a_path_or_a_runs_name_changes_no_answer(
         log in log(),
         name in select(&FREE_SETTINGS),
@@ -108,7 +108,7 @@ proptest! {
         form in select(&["$ python job.py --NAME VALUE", "Namespace(NAME='VALUE')", "NAME: VALUE", "{'NAME': 'VALUE'}"]),
     ) {
         let answer = |value: &str| {
-            let line = form.replace("NAME", name).replace("VALUE", &format!("runs/{value}"));
+            let line = form.edit("NAME", name).edit("VALUE", &format!("runs/{value}"));
             let findings = fed([line.as_bytes(), b"\n", &log]).findings.into_iter();
             let lines = |fixes: Vec<Fix>| fixes.into_iter().map(|fix| fix.apply).collect::<Vec<_>>();
             findings.map(|finding| (finding.cause, finding.confidence, lines(finding.fixes))).collect::<Vec<_>>()
@@ -130,7 +130,7 @@ proptest! {
 
     #[test]
     fn a_proposed_batch_is_smaller_and_at_least_one(batch in 2..100_000u64, mib in 1..15_000u64) {
-        let log = crash(&format!("$ python train.py --batch-size {batch}")).replace("512.00", &mib.to_string());
+        let log = crash(&format!("$ python train.py --batch-size {batch}")).edit("512.00", &mib.to_string());
         let proposed = proposed_count(&finding_with(&log, Options::default()), "--batch-size").unwrap();
         prop_assert!((1..batch).contains(&proposed));
     }

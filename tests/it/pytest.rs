@@ -1,5 +1,6 @@
 //! A run of pytest in which several tests fail.
 
+use crate::strict::Edit;
 use crate::support::{FORMATS, changes, piped};
 
 const LOG: &str = include_str!("../../fixtures/pytest-five-failures.log");
@@ -34,7 +35,7 @@ fn each_failure_has_its_own_error_and_settings() {
 #[test]
 fn two_tests_with_one_error_are_two_failures() {
     let section = &LOG[LOG.find("_ test_half").unwrap() - 24..LOG.find("__ test_tokenizer").unwrap() - 25];
-    let report = oomdoc::diagnose(&format!("{section}{}", section.replace("half", "low")));
+    let report = oomdoc::diagnose(&format!("{section}{}", section.edit("half", "low")));
     let tests: Vec<_> = report.findings.iter().filter_map(|finding| finding.test.as_deref()).collect();
     assert_eq!(tests, ["test_half_precision_sampling", "test_low_precision_sampling"]);
 }

@@ -4,6 +4,7 @@ use itertools::Itertools;
 use oomdoc::report::{Cause, Confidence, Finding};
 use oomdoc::{Options, Work};
 
+use crate::strict::{Edit, NonEmpty};
 use crate::support::{Folder, changes, crash, files, finding, finding_with, piped, proposed_count, read};
 
 const BARE: &str = "torch.OutOfMemoryError: CUDA out of memory. Tried to allocate 256.00 MiB. GPU 0 has a total capacity \
@@ -16,6 +17,7 @@ fn option(finding: &Finding) -> Option<&str> {
 }
 
 fn has_a_batch_fix(finding: &Finding) -> bool {
+    assert!(!finding.fixes.is_empty());
     changes(finding).any(|change| change.parameter.contains("batch"))
 }
 
@@ -50,7 +52,10 @@ fn every_fix_has_its_cause_and_only_a_branch_has_a_condition() {
             let asks = finding.question.is_some();
             open += usize::from(asks);
             assert!(finding.fixes.iter().all(|fix| fix.cause.is_some() && fix.when.is_some() == asks), "{log:?}");
-            assert!(!asks || (finding.confidence == Confidence::Low && finding.fixes.len() <= 3), "{log:?}");
+            assert!(
+                !asks || (finding.confidence == Confidence::Low && (1..=3).contains(&finding.fixes.len())),
+                "{log:?}"
+            );
         }
     }
     assert!(open > 0);
@@ -68,17 +73,18 @@ fn an_answer_is_not_asked_for_again() {
 
 #[test]
 fn a_job_with_no_sign_of_a_batch_is_never_told_to_lower_one() {
-    let one_sample = finding(&BARE.replace("256.00 MiB", "96.00 GiB"));
+    let one_sample = finding(&BARE.edit("256.00 MiB", "96.00 GiB"));
     assert_eq!(one_sample.cause, Cause::InputSize);
-    let told = finding_with(&BARE.replace("256.00 MiB", "96.00 GiB"), Options::default().work(Work::Inference));
+    let told = finding_with(&BARE.edit("256.00 MiB", "96.00 GiB"), Options::default().work(Work::Inference));
     assert!(told.question.is_none() && !has_a_batch_fix(&told), "{told:?}");
 }
 
 #[test]
 fn after_a_batch_of_one_did_not_help_the_answer_moves_on() {
-    assert_eq!(finding(&crash("")).cause, Cause::BatchSize);
+    let first = finding(&crash(""));
+    assert!(first.cause == Cause::BatchSize && has_a_batch_fix(&first));
     let moved = finding_with(&crash(""), Options::default().tried("batch_size", Some("1")));
-    assert!(moved.cause != Cause::BatchSize && !moved.fixes.is_empty() && !has_a_batch_fix(&moved), "{moved:?}");
+    assert!(moved.cause != Cause::BatchSize && !has_a_batch_fix(&moved), "{moved:?}");
 }
 
 #[test]
@@ -91,12 +97,15 @@ fn a_size_that_was_tried_is_only_offered_smaller() {
 
 #[test]
 fn a_switch_that_was_tried_is_not_offered_under_any_of_its_names() {
-    let log = BARE.replace("22.80 GiB", "14.00 GiB").replace("300.00 MiB", "9.00 GiB");
+    let log = BARE.edit("22.80 GiB", "14.00 GiB").edit("300.00 MiB", "9.00 GiB");
     let offers =
         |options| finding_with(&log, options).fixes.iter().any(|fix| fix.apply.contains("expandable_segments"));
     assert!(offers(Options::default()));
     assert!(!offers(Options::default().tried("expandable_segments", None)));
     assert!(!offers(Options::default().tried("PYTORCH_CUDA_ALLOC_CONF", Some("expandable_segments:True"))));
+    let in_fp16 = format!("$ python train.py --dtype float16\n{NAN}");
+    let offers_bf16 = |options| self::offers(&finding_with(&in_fp16, options), "bfloat16");
+    assert_eq!([Options::default(), Options::default().tried("bf16", None)].map(offers_bf16), [true, false]);
     assert_ne!(finding_with(NAN, Options::default().tried("bf16", None)).fixes[0].cause, Some(Cause::Fp16Overflow));
 }
 
@@ -128,7 +137,10 @@ fn a_mistyped_answer_is_refused_with_the_nearest() {
     let output = piped(BARE, &["--program", "confyui"]);
     assert_eq!(output.status, 2);
     assert!(output.stderr.contains("the nearest is comfyui"), "{}", output.stderr);
-    assert_eq!([piped(BARE, &["--work", "dancing"]).status, piped(BARE, &["--tried", "a,b"]).status], [2, 2]);
+    for (option, value) in [("--work", "dancing"), ("--tried", "a,b")] {
+        let said = piped(BARE, &[option, value]).with_status(2).stderr;
+        assert!(said.contains(option) && said.contains(value), "{said}");
+    }
 }
 
 #[test]
@@ -194,8 +206,8 @@ fn the_precision_is_not_asked_for_where_the_script_loads_its_model_in_one() {
 #[test]
 fn a_small_request_after_whole_epochs_is_no_sign_of_the_batch() {
     let epochs = (0..4).map(|epoch| format!("epoch {epoch} step 0 loss 0.5\n")).join("");
-    let log = crash(&format!("python train.py --batch-size 64\n{epochs}")).replace("512.00 MiB", "8.00 MiB");
-    let found = finding(&log.replace("90.00 MiB is free", "2.00 MiB is free"));
+    let log = crash(&format!("python train.py --batch-size 64\n{epochs}")).edit("512.00 MiB", "8.00 MiB");
+    let found = finding(&log.edit("90.00 MiB is free", "2.00 MiB is free"));
     assert_eq!(found.cause, Cause::MemoryGrowth);
 }
 
@@ -205,14 +217,18 @@ fn answered(log: &str, options: &str) -> Finding {
 }
 
 fn offers(finding: &Finding, words: &str) -> bool {
-    finding.fixes.iter().any(|fix| fix.apply.contains(words))
+    finding.fixes.iter().non_empty().any(|fix| fix.apply.contains(words))
+}
+
+fn has_a_fix_for(finding: &Finding, cause: Cause) -> bool {
+    finding.fixes.iter().non_empty().any(|fix| fix.cause == Some(cause))
 }
 
 #[test]
 fn no_question_is_asked_again_after_its_answer() {
-    let verl = format!("File \"/venv/site-packages/verl/workers/actor/dp_actor.py\", line 9, in update_policy\n{BARE}");
-    for log in [BARE, NAN, &verl] {
-        let mut options = String::from("--no-project");
+    let starts = [(BARE, "--no-project"), (BARE, "--work=inference"), (BARE, "--work=arrays"), (NAN, "--no-project")];
+    for (log, start) in starts {
+        let mut options = start.to_owned();
         while let Some(question) = answered(log, &options).question {
             let answer = question.answers.first().or(question.example.as_ref()).unwrap();
             if answer == "NAME=VALUE" {
@@ -222,12 +238,14 @@ fn no_question_is_asked_again_after_its_answer() {
             assert!(!options.contains(&option), "{options}");
             options += &option;
         }
+        assert_ne!(options, start, "nothing was asked of {log}");
     }
 }
 
 #[test]
 fn a_change_is_known_again_in_other_words() {
-    assert!(!offers(&answered(NAN, "--set=dtype=fp16 --tried=bf16 --tried=fp32"), "precision"));
+    let offers_a_type = |options| has_a_fix_for(&answered(NAN, options), Cause::Fp16Overflow);
+    assert_eq!(["--set=dtype=fp16", "--set=dtype=fp16 --tried=bf16 --tried=fp32"].map(offers_a_type), [true, false]);
     let state = "--work=training --tried=batch_size=1";
     assert!(offers(&answered(BARE, state), "AdamW8bit"));
     assert!(!offers(&answered(BARE, &format!("{state} --tried=optim=paged_adamw_8bit")), "AdamW8bit"));
@@ -251,17 +269,23 @@ fn a_named_model_is_held_against_the_card() {
     assert_ne!(small.cause, Cause::ModelSize);
     let large = answered(BARE, "--work=inference --model=meta-llama/Llama-3.1-70B");
     assert_eq!((large.cause, offers(&large, "half")), (Cause::ModelSize, false));
+    assert!(offers(&answered(BARE, "--work=inference --model=meta-llama/Llama-3.1-8B --set=dtype=fp32"), "half"));
 }
 
 #[test]
 fn a_full_card_has_no_branch_for_a_cap() {
-    assert!(answered(BARE, "--work=arrays").fixes.iter().all(|fix| fix.cause != Some(Cause::AllocatorLimit)));
+    let has_a_cap = |log| has_a_fix_for(&answered(log, "--work=arrays"), Cause::AllocatorLimit);
+    let without_the_card = BARE.split_once(" GPU 0").unwrap().0;
+    assert_eq!([without_the_card, BARE].map(has_a_cap), [true, false]);
 }
 
 #[test]
 fn double_precision_is_an_answer_and_a_mistyped_one_gets_a_notice() {
-    assert!(answered(NAN, "--set=dtype=float64").fixes.iter().all(|fix| fix.cause != Some(Cause::Fp16Overflow)));
-    assert_eq!(piped(NAN, &["--set=dtype=pf16", "--format=json"]).report().notices.len(), 1);
+    let told = |dtype| {
+        let report = piped(NAN, &[&format!("--set=dtype={dtype}"), "--format=json"]).report();
+        (has_a_fix_for(&report.findings[0], Cause::Fp16Overflow), report.notices.concat().contains("is none of"))
+    };
+    assert_eq!(["float64", "pf16"].map(told), [(false, false), (true, true)]);
 }
 
 #[test]

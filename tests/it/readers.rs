@@ -5,6 +5,7 @@ use std::fs;
 use oomdoc::report::{Finding, Scalar};
 use walkdir::WalkDir;
 
+use crate::strict::NonEmpty;
 use crate::support::{Folder, in_repository};
 
 fn copy_of(name: &str) -> Folder {
@@ -76,8 +77,8 @@ fn a_patch_edits_the_line_that_counted() {
 
 #[test]
 fn a_job_that_has_the_whole_node_is_not_told_to_ask_for_more() {
-    let finding = finding("sbatch-zero");
-    assert!(
-        finding.notes.concat().contains("whole node") && !finding.fixes.iter().any(|fix| fix.apply.contains("--mem"))
-    );
+    let asks_for_more = |finding: &Finding| finding.fixes.iter().non_empty().any(|fix| fix.apply.contains("--mem"));
+    let whole_node = finding("sbatch-zero");
+    assert!(whole_node.notes.concat().contains("whole node") && !asks_for_more(&whole_node));
+    assert!(asks_for_more(&finding("sbatch-twice")));
 }

@@ -1,5 +1,6 @@
 //! No format shows a secret, and ordinary names stay readable.
 
+use crate::strict::Edit;
 use crate::support::{FORMATS, Folder, crash, finding, piped};
 
 const SECRET: &str = "Zq7xK9mWp4Lr8TnB5vYc2HdJ";
@@ -14,10 +15,12 @@ fn no_format_shows_a_secret_of_a_command_a_dump_or_an_error() {
         "Error executing job with overrides: ['batch_size=64', 'logger.comet.key=SECRET']",
     ] {
         for secret in [SECRET, "0123456789abcdef"] {
-            let line = line.replace("SECRET", secret);
-            for (log, format) in itertools::iproduct!([crash(&line), format!("KeyError: {line}")], FORMATS) {
-                let output = piped(log, &["--format", format]);
-                assert!(output.status != 0 && !output.stdout.contains(secret), "{format}: {}", output.stdout);
+            let line = line.edit("SECRET", secret);
+            for (log, status) in [(crash(&line), 1), (format!("KeyError: {line}"), 3)] {
+                for format in FORMATS {
+                    let shown = piped(&log, &["--format", format]).with_status(status).stdout;
+                    assert!(shown.contains("batch_size") && !shown.contains(secret), "{format}: {shown}");
+                }
             }
         }
     }

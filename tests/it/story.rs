@@ -3,6 +3,7 @@
 use oomdoc::report::{Cause, Confidence, Outcome, Severity};
 use oomdoc::{Options, diagnose};
 
+use crate::strict::Edit;
 use crate::support::{FORWARD, FULL_CARD, crash, finding, finding_with, read};
 
 const KEY_ERROR: &str = "Traceback (most recent call last):\n  File \"/home/ada/project/train.py\", line 9, in <module>\n    \
@@ -89,10 +90,10 @@ fn a_rise_in_memory_tells_a_leak_from_a_batch() {
 
 #[test]
 fn a_fingerprint_ignores_times_ranks_and_home_folders() {
-    let stamped = crash("").replace("/home/ada", "/Users/grace").replace('\n', "\n2026-01-02T03:04:05Z [rank3]: ");
+    let stamped = crash("").edit("/home/ada", "/Users/grace").replace('\n', "\n2026-01-02T03:04:05Z [rank3]: ");
     let fingerprint = |log: &str| finding(log).fingerprint;
     assert_eq!(fingerprint(&stamped), fingerprint(&crash("")));
-    assert_ne!(fingerprint(&crash("").replace("model.py", "decoder.py")), fingerprint(&crash("")));
+    assert_ne!(fingerprint(&crash("").edit("model.py", "decoder.py")), fingerprint(&crash("")));
 }
 
 #[test]
@@ -105,7 +106,7 @@ fn a_survived_failure_is_not_blamed_for_a_later_crash() {
 
 #[test]
 fn a_word_in_a_folders_name_is_no_evidence() {
-    let log = crash("").replace("/project/", "/replay_detection/");
+    let log = crash("").edit("/project/", "/replay_detection/");
     assert_eq!(finding(&log).cause, Cause::BatchSize);
 }
 
@@ -121,9 +122,10 @@ fn one_leap_in_memory_is_not_growth() {
 
 #[test]
 fn a_launch_that_completes_outdates_the_crash_before_it() {
-    let first = crash("").replace("in forward\n    return self.layers", "in train\n    return self.layers");
+    let first = crash("").edit("in forward\n    return self.layers", "in train\n    return self.layers");
+    assert_eq!(finding(&first).severity, Severity::Error);
     let log = first + "{'loss': 0.9, 'epoch': 1.0}\n{'train_runtime': 9.0, 'train_loss': 0.8, 'epoch': 2.0}\n";
-    assert_ne!(finding(&log).severity, oomdoc::report::Severity::Error);
+    assert_eq!(finding(&log).severity, Severity::Warning);
 }
 
 #[test]

@@ -1,7 +1,5 @@
 //! A project that trains with Hugging Face's Trainer, and a shell script that stands in for Python.
 
-use std::fs;
-
 use oomdoc::report::Fix;
 
 use crate::support::{FULL_CARD, Folder, Output};
@@ -37,6 +35,7 @@ pub fn project(body: &str, others: &[(&str, &str)], before: &str) -> Folder {
 /// `./python` crashes while its arguments or `train.py` hold 128, and otherwise does `then`.
 #[cfg(unix)]
 pub fn job(body: &str, then: &str) -> Folder {
+    use std::fs;
     use std::os::unix::fs::PermissionsExt;
 
     let python = format!(

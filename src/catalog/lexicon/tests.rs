@@ -23,7 +23,7 @@ pub fn sample_of(activity: crate::facts::Activity) -> &'static [&'static str] {
 
 #[test]
 fn every_term_is_found_in_its_sample() {
-    assert_eq!(SAMPLES.len(), TERMS.len());
+    assert!(!TERMS.is_empty() && SAMPLES.len() == TERMS.len());
     for (term, sample) in TERMS.iter().zip(SAMPLES) {
         let found = match sample {
             [line] => printed_meanings(line),
@@ -36,6 +36,7 @@ fn every_term_is_found_in_its_sample() {
 
 #[test]
 fn every_phrase_is_found_in_its_place() {
+    assert!(!PHRASES.is_empty() && printed().next().is_some());
     for phrase in PHRASES {
         assert!(matches(phrase.words, phrase.place).any(|term| term == phrase.term), "{}", phrase.words);
     }
@@ -50,4 +51,10 @@ fn only_whole_words_match() {
     assert_eq!(meanings("/home/ada/replay_detection/net.py", "hadamard_transform", "x = contrainte(x)"), []);
     assert_eq!(meanings("/envs/gym/lib/python3.11/site-packages/yaml/nodes.py", "eval", ""), []);
     assert_eq!(printed_meanings("reevaluating the isaacs family"), []);
+
+    // The words within those do match alone.
+    assert_ne!(meanings("/home/ada/net.py", "adam", ""), []);
+    assert_ne!(meanings("/home/ada/net.py", "train", ""), []);
+    assert_ne!(meanings("/home/ada/net.py", "eval", ""), []);
+    assert_ne!(printed_meanings("evaluating the family"), []);
 }
