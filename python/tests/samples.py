@@ -1,6 +1,9 @@
 """What the tests share."""
 
+import os
 from pathlib import Path
+
+import pytest
 
 ROOT = Path(__file__).resolve().parents[2]
 
@@ -14,6 +17,8 @@ OOM_LOG = f"""Traceback (most recent call last):
     loss.backward()
 torch.OutOfMemoryError: {OOM_MESSAGE}
 """
+
+needs_sh = pytest.mark.skipif(os.name == "nt", reason="needs a Unix shell")
 
 
 def write_program(path: Path, shell_code: str) -> Path:

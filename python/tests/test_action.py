@@ -16,7 +16,7 @@ import yaml
 
 from samples import OOM_LOG, ROOT, write_program
 
-ACTION = yaml.safe_load((ROOT / "action.yml").read_text())
+ACTION = yaml.safe_load((ROOT / "action.yml").read_text("utf-8"))
 STEPS = ACTION["runs"]["steps"]
 TRAIN = """
 import argparse, sys
@@ -100,15 +100,18 @@ class Runner:
             if finished.returncode:
                 break
         outputs = dict(line.split("=", 1) for line in files["GITHUB_OUTPUT"].read_text().splitlines())
-        return Result(finished.returncode, log, outputs, files["GITHUB_STEP_SUMMARY"].read_text())
+        return Result(finished.returncode, log, outputs, files["GITHUB_STEP_SUMMARY"].read_text("utf-8"))
 
 
 @pytest.fixture
 def runner(tmp_path: Path, binary: Path) -> Runner:
+    if os.name == "nt":
+        pytest.skip("its PATH is made of links to Unix tools")
     return Runner(tmp_path, binary)
 
 
 def test_no_expression_is_pasted_into_a_script() -> None:
+    assert STEPS
     assert [step["name"] for step in STEPS if "${{" in step["run"]] == []
 
 
@@ -212,7 +215,7 @@ def test_it_builds_itself_only_when_not_on_path(runner: Runner, binary: Path) ->
     write_program(
         runner.bin / "cargo", f'echo "$PWD $*" >> "{calls}"; mkdir -p "$6/bin"; ln -s "{binary}" "$6/bin/oomdoc"'
     )
-    runner.run(logs="job.log", exit_code="1")
+    assert runner.run(logs="job.log", exit_code="1").outputs["cause"] == "batch-size"
     assert not calls.exists()
     (runner.bin / "oomdoc").unlink()
     assert runner.run(logs="job.log", exit_code="1").outputs["cause"] == "batch-size"
@@ -235,6 +238,7 @@ def test_an_input_stays_text(runner: Runner, name: str, text: str) -> None:
     result = runner.run(**{**job, name.replace("-", "_"): text})
     assert result.status == 1
     assert not (runner.workspace / "injected").exists()
+    assert result.commands
     assert all(re.match(r"::(error|warning|notice) \S*title=oomdoc", command) for command in result.commands)
 
 

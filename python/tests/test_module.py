@@ -10,11 +10,11 @@ from pathlib import Path
 import pytest
 
 import oomdoc
-from samples import OOM_LOG, OOM_MESSAGE, ROOT, write_program
+from samples import OOM_LOG, OOM_MESSAGE, ROOT, needs_sh, write_program
 
 
 def python(*arguments: str, log: str = "") -> subprocess.CompletedProcess[str]:
-    return subprocess.run([sys.executable, *arguments], input=log, capture_output=True, text=True, check=False)
+    return subprocess.run([sys.executable, *arguments], input=log, capture_output=True, encoding="utf-8", check=False)
 
 
 @pytest.mark.parametrize(
@@ -79,9 +79,9 @@ def test_a_bad_option_raises_with_the_reason() -> None:
         oomdoc.diagnose(OOM_LOG * 1000, device_memory="lots")
 
 
-def test_a_binary_file_raises(binary: Path) -> None:
-    with binary.open("rb") as file, pytest.raises(oomdoc.OomdocError, match="not a log"):
-        oomdoc.diagnose(file.read(4096))
+def test_a_binary_file_raises() -> None:
+    with pytest.raises(oomdoc.OomdocError, match="not a log"):
+        oomdoc.diagnose(bytes(range(256)) * 16)
 
 
 def test_a_path_is_not_a_log() -> None:
@@ -89,6 +89,7 @@ def test_a_path_is_not_a_log() -> None:
         oomdoc.diagnose(Path("job.log"))
 
 
+@needs_sh
 @pytest.mark.parametrize(("code", "message"), [("exit 101", "status 101"), ("echo hello", "did not print a JSON")])
 def test_a_broken_program_raises(code: str, message: str, tmp_path: Path, monkeypatch: pytest.MonkeyPatch) -> None:
     monkeypatch.setenv("OOMDOC_BINARY", str(write_program(tmp_path / "oomdoc", code)))
@@ -105,6 +106,7 @@ def test_a_missing_program_is_named(tmp_path: Path, monkeypatch: pytest.MonkeyPa
     assert finished.stderr.startswith("oomdoc: OOMDOC_BINARY is")
 
 
+@needs_sh
 @pytest.mark.parametrize("site", ["lib/python3.11/site-packages", "."], ids=["prefix", "target"])
 def test_finds_the_program_of_its_own_install(site: str, tmp_path: Path, monkeypatch: pytest.MonkeyPatch) -> None:
     shutil.copytree(ROOT / "python/oomdoc", tmp_path / site / "oomdoc")
@@ -118,7 +120,7 @@ def test_the_module_is_the_command() -> None:
     finished = python("-m", "oomdoc", "--format", "json", log=OOM_LOG)
     assert finished.returncode == 1
     assert json.loads(finished.stdout) == oomdoc.diagnose(OOM_LOG)
-    assert python("-m", "oomdoc", "run", "--", "sh", "-c", "exit 7").returncode == 7
+    assert python("-m", "oomdoc", "run", "--", sys.executable, "-c", "raise SystemExit(7)").returncode == 7
 
 
 def test_importing_does_not_need_ipython() -> None:

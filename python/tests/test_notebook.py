@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
@@ -9,7 +10,7 @@ from typing import Any
 import pytest
 from jupyter_client.manager import KernelManager
 
-from samples import OOM_MESSAGE, write_program
+from samples import OOM_MESSAGE, needs_sh, write_program
 
 # A cell's outputs in order: ("error", the exception's name), or a stream's name and text.
 Cell = Callable[[str], list[tuple[str, str]]]
@@ -23,7 +24,9 @@ def cell(tmp_path_factory: pytest.TempPathFactory, monkeypatch: pytest.MonkeyPat
     home = tmp_path_factory.mktemp("kernel")
     for variable in ("IPYTHONDIR", "JUPYTER_DATA_DIR"):
         monkeypatch.setenv(variable, str(home))
-    manager = KernelManager(transport="ipc", ip=str(home / "socket"), connection_file=str(home / "kernel.json"))
+    # Windows has no such sockets, and on macOS a temporary folder's path can be too long for one.
+    sockets = {"transport": "ipc", "ip": str(home / "socket")} if sys.platform == "linux" else {}
+    manager = KernelManager(**sockets, connection_file=str(home / "kernel.json"))
     manager.start_kernel(cwd=str(home))
     client = manager.client()
 
@@ -68,9 +71,10 @@ def test_other_cells_are_left_alone(cell: Cell) -> None:
     assert cell("raise KeyboardInterrupt") == [("error", "KeyboardInterrupt")]
 
 
+@needs_sh
 def test_a_fault_of_oomdoc_leaves_the_traceback_alone(cell: Cell, tmp_path: Path) -> None:
     for program in (write_program(tmp_path / "broken", "echo broken; exit 101"), tmp_path / "absent"):
-        cell(f"import os; os.environ['OOMDOC_BINARY'] = {str(program)!r}")
+        assert cell(f"import os; os.environ['OOMDOC_BINARY'] = {str(program)!r}") == []
         assert cell(CRASH) == ONLY_THE_TRACEBACK
     outputs = cell("%reload_ext oomdoc")
     assert {stream for stream, _ in outputs} == {"stderr"}

@@ -61,7 +61,7 @@ def run(tmp_path, binary):
             cwd=tmp_path,
             env={**environment, "OMP_NUM_THREADS": "1", **variables},
             capture_output=True,
-            text=True,
+            encoding="utf-8",
             timeout=300,
             check=False,
         )
@@ -88,7 +88,7 @@ def records(output):
 
 
 def finding(folder):
-    return json.loads((folder / "report.json").read_text())["findings"][0]
+    return json.loads((folder / "report.json").read_bytes())["findings"][0]
 
 
 def test_one_traceback_has_three_causes(run, tmp_path):
@@ -97,7 +97,8 @@ def test_one_traceback_has_three_causes(run, tmp_path):
     for way, cause in {"fp16": "fp16-overflow", "cold": "sampling-parameters", "weights": "invalid-values"}.items():
         tracebacks.add(run(code, WAY=way).stderr.partition(OPENING)[0])
         assert (finding(tmp_path)["cause"], finding(tmp_path)["confidence"]) == (cause, "high")
-    assert len(tracebacks) == 1
+    [traceback] = tracebacks
+    assert "Traceback" in traceback
 
 
 def test_memory_is_counted_by_role_and_by_holder_and_no_data_is_recorded(run):
@@ -152,7 +153,8 @@ def test_the_traceback_and_the_status_stay_and_none_of_the_jobs_code_runs(run):
     raise MemoryError
     """
     alone, inspected = run(code, inspect=False), run(code)
-    assert (inspected.returncode, inspected.stdout) == (alone.returncode, "")
+    assert (inspected.returncode, inspected.stdout) == (1, "")
+    assert alone.stderr.endswith("MemoryError\n")
     assert inspected.stderr.startswith(alone.stderr + OPENING)
 
 
@@ -313,8 +315,10 @@ def test_generics_that_python_3_8_lacks_stand_only_in_annotations():
     """Ruff holds the probe to an old Python's syntax, but lets `Alias = tuple[str, int]` pass."""
     generics = {"dict", "list", "set", "frozenset", "tuple", "type", "deque", "Counter"}
     generics |= {"Callable", "Collection", "Iterable", "Iterator", "Mapping", "Sequence"}
-    for path in (ROOT / "python/oomdoc/_probe").glob("*.py"):
-        tree = ast.parse(path.read_text())
+    paths = list((ROOT / "python/oomdoc/_probe").glob("*.py"))
+    assert paths
+    for path in paths:
+        tree = ast.parse(path.read_bytes())
         for node in ast.walk(tree):
             node.annotation = node.returns = None
         subscripted = {ast.unparse(node.value) for node in ast.walk(tree) if isinstance(node, ast.Subscript)}
