@@ -153,6 +153,7 @@ fn a_stored_report_with_a_later_releases_cause_can_be_compared() {
     let report = folder.oomdoc(&["compare", "a.json", "b.log", "--format", "json"]).with_status(0).report();
     let differences = report.comparison.unwrap().differences;
     assert_eq!(differences.iter().map(|row| row.name.as_str()).collect::<Vec<_>>(), ["outcome"]);
+    assert!(!format!("{differences:?}").contains("no failure"), "{differences:?}");
 }
 
 #[test]
