@@ -59,6 +59,10 @@ pub use analyser::{Analyser, ReadError};
 pub use catalog::CatalogError;
 pub use facts::Work;
 
+#[cfg(doctest)]
+#[doc = include_str!("../docs/library.md")]
+struct Manual;
+
 /// Diagnoses one job from the text of its log.
 pub fn diagnose(log: &str) -> report::Report {
     let mut analyser = Analyser::new(Options::default());

@@ -8,8 +8,8 @@ use crate::config::Precision;
 use crate::facts::{Bytes, Value, is_plain_name, normalise_name};
 use crate::job::Given;
 use crate::report::{
-    Basis, Cause, Change, ChangeKind, Comparison, Confidence, CurrentSource, Difference, Effect, Finding, Fix,
-    LineChange, Outcome, Report, Scalar, Scaling, Setting, Severity, Snapshot, SnapshotLine,
+    Cause, Change, ChangeKind, Comparison, Confidence, CurrentSource, Difference, Effect, Finding, Fix, LineChange,
+    Outcome, Report, Scalar, Scaling, Setting, Severity, Snapshot, SnapshotLine,
 };
 use crate::rules::{LEAST_SAVING, MIXED_PRECISION_REASONS};
 
@@ -101,6 +101,7 @@ impl Run {
         let outcome = match (report.outcome, report.findings.first(), &report.other_failure) {
             (Outcome::Diagnosed, Some(finding), _) => finding.cause.to_string(),
             (_, _, Some(failure)) => failure.text.clone(),
+            (Outcome::Diagnosed, ..) => "a cause that this release does not know".to_owned(),
             _ => "no failure".to_owned(),
         };
         let setting = |setting: &Setting| match setting.role.as_str() {
@@ -233,9 +234,7 @@ fn true_bf16(setting: &Setting) -> Option<Fix> {
     };
     let (current, proposed) = (Some(Scalar::Text(setting.value.to_string())), Some(Scalar::Text("bf16-true".into())));
     Some(Fix {
-        when: None,
         cause: Some(Cause::PrecisionIneffective),
-        summary: "Use true bfloat16, which halves the weights too".into(),
         changes: vec![Change {
             parameter: name,
             kind,
@@ -246,17 +245,9 @@ fn true_bf16(setting: &Setting) -> Option<Fix> {
             site: None,
             typing: Default::default(),
         }],
-        apply,
-        basis: Basis::Default,
-        effect: Effect::Numerics,
-        arithmetic: None,
-        command: None,
-        expected_bytes: None,
-        patch: None,
-        rewrites: Vec::new(),
-        can_hurt: false,
         notes: vec![
             "Plain bf16 means bf16-mixed. bf16-true needs Lightning 2.1, and compute capability 8.0 or more.".into(),
         ],
+        ..Fix::action("Use true bfloat16, which halves the weights too".into(), apply, Effect::Numerics)
     })
 }

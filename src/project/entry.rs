@@ -5,7 +5,7 @@ use std::ops::Range;
 use itertools::Itertools;
 
 use super::arguments::{Arguments, Extent};
-use super::store::folder_of;
+use super::store::{folder_of, joined};
 use super::{Leads, Reader};
 use crate::facts::{Frame, range_in};
 
@@ -86,7 +86,7 @@ pub fn script(reader: &mut Reader<'_>, arguments: Option<&Arguments>, frames: &[
 }
 
 /// The configs that the log names, the last named first. A JSON file that it names is more often data.
-pub fn named_configs(reader: &mut Reader<'_>, leads: &Leads<'_>) -> Vec<usize> {
+pub fn named_configs(reader: &mut Reader<'_>, leads: &Leads<'_>, script: Option<usize>) -> Vec<usize> {
     let is_path_letter = |letter: char| letter.is_alphanumeric() || "/\\._-".contains(letter);
     let paths = leads.texts.iter().flat_map(|text| {
         let ends = [".yaml", ".yml", ".toml", ".ini", ".conf", ".gin"]
@@ -95,5 +95,14 @@ pub fn named_configs(reader: &mut Reader<'_>, leads: &Leads<'_>) -> Vec<usize> {
         ends.sorted().rev().filter_map(move |end| text[..end].rsplit(|letter| !is_path_letter(letter)).next())
     });
     let own = paths.filter(|path| !path.contains("-packages/") && !path.contains("wandb/")).unique().take(MAX_CONFIGS);
-    own.filter_map(|path| reader.store.open_by_ending(path, &[""], |_| true)).collect()
+    let beside_script = script.map(|script| folder_of(reader.store.path(script)).to_owned());
+    let folders = beside_script.into_iter().chain([reader.folder.clone()]).collect_vec();
+    let open = |path: &str| {
+        // From the top of the project, such a path leads out of it, though a file inside may end the same.
+        if path.starts_with("../") {
+            return folders.iter().find_map(|folder| reader.store.open(&joined(folder, path)));
+        }
+        reader.store.open_by_ending(path, &[""], |_| true)
+    };
+    own.filter_map(open).collect()
 }

@@ -163,7 +163,7 @@ impl<'f> Reader<'f> {
         let logged = recorded.or_else(|| entry::logged_arguments(leads));
         let script = entry::script(self, in_cell.as_ref().or(logged.as_ref()), &frames);
         let mut arguments = in_cell.unwrap_or_else(|| launcher::arguments(self, leads, script, logged));
-        arguments.configs.extend(entry::named_configs(self, leads));
+        arguments.configs.extend(entry::named_configs(self, leads, script));
         let script = script.or_else(|| entry::script(self, Some(&arguments), &[]));
         arguments.options().for_each(|(name, given)| self.uses.of_argument(name, given));
         if let Some(script) = script.filter(|script| self.store.path(*script).ends_with(".py")) {

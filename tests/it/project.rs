@@ -229,6 +229,7 @@ fn no_path_leads_out_of_the_project() {
     let only_inside = ["sizes/c.yaml:1 256", " "];
     let relative = |name: &str| site_of_config(|_| name.to_owned());
     assert_eq!(["sizes/../sizes/c.yaml", "../outer/d.yaml"].map(relative), only_inside);
+    assert_eq!(relative("../sizes/c.yaml"), " ");
     let absolute = |name| site_of_config(|top| top.path(name).display().to_string().replace('\\', "/"));
     assert_eq!(["job/sizes/c.yaml", "outer/d.yaml"].map(absolute), only_inside);
 }

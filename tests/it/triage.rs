@@ -5,6 +5,7 @@ use std::io::{Cursor, Write};
 use oomdoc::report::{Outcome, Report};
 
 use crate::formats::{check_json, check_markdown};
+use crate::strict::Edit;
 use crate::support::{Folder, Output, case, crash};
 
 const OTHER: &str = "Traceback (most recent call last):\n  File \"a.py\", line 1, in <module>\nKeyError: 'x'\n";
@@ -15,18 +16,12 @@ fn jobs(output: &Output) -> Vec<(String, Outcome)> {
     reports.map(|report| (report.job.unwrap(), report.outcome)).collect()
 }
 
-#[track_caller]
-fn crash_with(old: &str, new: &str) -> String {
-    assert!(crash("").contains(old), "{old}");
-    crash("").replace(old, new)
-}
-
 fn a_night_of_jobs() -> Folder {
     let folder = Folder::with(&[
         ("logs/brax.log", &case("founding/brax-sac")),
         ("logs/fine.log", "step 1 loss 2.0\n"),
         ("logs/other.log", OTHER),
-        ("logs/ranks/train.rank0.log", &crash_with("/home/ada", "/home/grace")),
+        ("logs/ranks/train.rank0.log", &crash("").edit("/home/ada", "/home/grace")),
         ("logs/ranks/train.rank1.log", "Watchdog caught collective operation timeout\n"),
         ("logs/slurm-7.out", "Namespace(batch_size=64)\n"),
         ("logs/slurm-7.err", &crash("")),
@@ -103,7 +98,8 @@ fn a_link_loop_and_a_dead_link_are_reported_and_the_rest_still_run() {
 #[test]
 fn a_report_is_not_written_over_a_log_that_was_found() {
     let folder = a_night_of_jobs();
-    assert_eq!(folder.oomdoc(&["triage", "logs", "--output", "text=logs/other.log"]).status, 2);
+    let output = folder.oomdoc(&["triage", "logs", "--output", "text=logs/other.log"]);
+    assert!(output.with_status(2).stderr.contains("will not write"));
     assert_eq!(folder.read("logs/other.log"), OTHER);
 }
 
@@ -116,9 +112,9 @@ fn a_group_is_one_failure_of_one_program_and_other_deaths_go_by_their_error() {
     };
     let folder = Folder::with(&[
         ("a.log", &crash("")),
-        ("b.log", &crash_with("line 31", "line 35")),
-        ("c.log", &crash_with("train.py", "train_student.py")),
-        ("d.log", &crash_with("self.layers(x)", "self.head(features)")),
+        ("b.log", &crash("").edit("line 31", "line 35")),
+        ("c.log", &crash("").edit("train.py", "train_student.py")),
+        ("d.log", &crash("").edit("self.layers(x)", "self.head(features)")),
         ("e.log", &import("one.py")),
         ("f.log", &import("two.py")),
         ("g.log", OTHER),
@@ -149,8 +145,7 @@ fn the_help_lists_only_the_formats_that_triage_takes() {
 #[test]
 fn a_group_says_only_what_is_true_of_all_its_jobs() {
     let log = case("gpu-runs/resnet-batch");
-    assert!(log.contains("batch_size=2048") && log.contains("6.12 GiB"));
-    let smaller = log.replace("batch_size=2048", "batch_size=1024").replace("6.12 GiB", "7.00 GiB");
+    let smaller = log.edit("batch_size=2048", "batch_size=1024").edit("6.12 GiB", "7.00 GiB");
     let folder = Folder::with(&[("a.log", &log), ("b.log", &log), ("c.log", &smaller)]);
     let alike = folder.oomdoc(&["triage", "a.log", "b.log", "--format", "markdown"]).stdout;
     let unlike = folder.oomdoc(&["triage", ".", "--format", "markdown"]).stdout;
@@ -164,7 +159,7 @@ fn a_group_says_only_what_is_true_of_all_its_jobs() {
 #[test]
 fn one_job_that_is_not_settled_puts_its_whole_group_in_doubt() {
     let log = case("gpu-runs/resnet-batch");
-    let unsure = log.replace("batch_size=2048", "");
+    let unsure = log.edit("batch_size=2048", "");
     let folder = Folder::with(&[("a.log", &log), ("b.log", &unsure)]);
     assert!(folder.oomdoc(&["triage", "a.log", "--format", "markdown"]).stdout.contains("| 1 | batch-size |"));
     let both = folder.oomdoc(&["triage", ".", "--format", "markdown"]).stdout;

@@ -45,7 +45,8 @@ pub struct Advice<'a> {
 impl Group {
     pub fn of_finding(finding: &Finding, job: Member) -> Self {
         let frame = finding.location.as_ref().map(|location| format!("at {}", file_name(&location.file)));
-        let fix = first_fix(finding).map(|(heading, lines)| (heading, SharedFix { jobs: 1, first_job: job.name.clone(), lines: Some(lines) }));
+        let fix = first_fix(finding)
+            .map(|(heading, lines)| (heading, SharedFix { jobs: 1, first_job: job.name.clone(), lines: Some(lines) }));
         Self {
             cause: finding.cause.to_string(),
             severity: finding.severity,

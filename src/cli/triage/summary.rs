@@ -121,7 +121,9 @@ impl Summary {
     pub fn markdown(&self) -> String {
         let row = |group: &Group| {
             let advice = group.advice();
-            let fixes = advice.iter().map(|own| format!("{} {}", own.heading.trim_start_matches("Fix: "), own.lines.join("; ")).trim().to_owned());
+            let fixes = advice.iter().map(|own| {
+                format!("{} {}", own.heading.trim_start_matches("Fix: "), own.lines.join("; ")).trim().to_owned()
+            });
             let (count, examples) = (group.jobs.len().to_string(), examples(&group.jobs).join("\n"));
             vec![count, group.title(), what_happened(group), { fixes }.join("\n"), examples]
         };

@@ -1,5 +1,8 @@
 //! GitLab's Code Quality report.
 
+use std::path::{Component, Path};
+
+use itertools::Itertools;
 use serde_json::json;
 
 use super::annotation;
@@ -12,8 +15,7 @@ pub fn render(report: &Report, setup: Setup<'_>) -> String {
         let in_checkout = annotation.place(setup.in_checkout);
         // An item needs a relative path, so without a frame in the checkout it points at the log.
         let (log, line) = annotation.log_place.unwrap_or(("log", 1));
-        let (path, line) =
-            in_checkout.unwrap_or_else(|| (log.trim_start_matches("./").trim_start_matches('/').to_owned(), line));
+        let (path, line) = in_checkout.unwrap_or_else(|| (without_root(log), line));
         // Items with equal fingerprints are shown once.
         let twins = annotations[..index].iter().filter(|earlier| earlier.fingerprint == annotation.fingerprint).count();
         let suffix = if twins > 0 { format!("-{twins}") } else { String::new() };
@@ -30,4 +32,9 @@ pub fn render(report: &Report, setup: Setup<'_>) -> String {
         })
     });
     json::pretty(&items.collect::<Vec<_>>())
+}
+
+fn without_root(path: &str) -> String {
+    let parts = Path::new(path).components().filter(|part| matches!(part, Component::Normal(_) | Component::ParentDir));
+    parts.map(|part| part.as_os_str().to_string_lossy()).join("/")
 }
