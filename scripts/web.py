@@ -21,10 +21,11 @@ SITE = TARGET / "site"
 WASM = "wasm32-unknown-unknown"
 MOST_COMPRESSED_BYTES = 1_500_000
 EXAMPLES = {
-    "brax-sac": "Brax SAC (XLA)",
-    "habitat-ddppo": "Habitat (PyTorch)",
-    "alphazero-connect-four": "AlphaZero.jl (CUDA.jl)",
-    "sheeprl-dreamer": "SheepRL (NaN)",
+    "gpu-runs/resnet-batch.log": "PyTorch out of memory",
+    "founding/brax-sac.log": "Brax SAC (XLA)",
+    "founding/habitat-ddppo.log": "Habitat (PyTorch)",
+    "founding/alphazero-connect-four.log": "AlphaZero.jl (CUDA.jl)",
+    "founding/sheeprl-dreamer.log": "SheepRL (NaN)",
 }
 
 
@@ -39,10 +40,10 @@ def build() -> None:
     shutil.copytree(ROOT / "web/static", SITE)
     shutil.copy(ROOT / "src/render/page.css", SITE)
     cargo("run", "--locked", "--package", "oomdoc-bind", "--", TARGET / WASM / "web/oomdoc_web.wasm", SITE)
-    founding = ROOT / "fixtures/corpus/founding"
+    corpus = ROOT / "fixtures/corpus"
     examples = [
-        {"title": title, "name": f"{name}.log", "text": (founding / f"{name}.log").read_bytes().decode()}
-        for name, title in EXAMPLES.items()
+        {"title": title, "name": Path(path).name, "text": (corpus / path).read_bytes().decode()}
+        for path, title in EXAMPLES.items()
     ]
     (SITE / "examples.js").write_text(f"export default {json.dumps(examples)};\n")
     size = sum(len(gzip.compress(path.read_bytes())) for path in SITE.iterdir())

@@ -141,6 +141,8 @@ pub fn leading_fixes(finding: &Finding) -> usize {
 pub fn question(question: &Question) -> String {
     let Question { text, option, answers, example } = question;
     match example {
+        // The web page has no options to name.
+        _ if option.is_empty() => text.clone(),
         Some(example) if example.contains(' ') => format!("{text} Add it, as in {option} '{example}'"),
         Some(example) => format!("{text} Add it, as in {option} {example}"),
         None if answers.len() == 1 => format!("{text} If so, add {option} {}", answers[0]),

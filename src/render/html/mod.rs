@@ -8,14 +8,38 @@ use maud::{DOCTYPE, Markup, PreEscaped, html};
 use super::stack::{self, Stack};
 use super::table::Table;
 use super::{bars, defuse, fit, snapshot, words};
-use crate::report::{Ending, Evidence, Finding, Fix, Memory, Report, Trend, Verdict};
+use crate::report::{Ending, Evidence, Finding, Fix, Memory, Question, Report, Trend, Verdict};
 
 pub fn render(report: &Report) -> String {
     let title = report.findings.first().map_or("Report", |finding| &finding.summary);
     page(title, "", &body(report))
 }
 
+/// How a reader is asked for what the log lacks.
+pub trait Asking {
+    fn question(&mut self, question: &Question) -> Markup;
+    /// What follows a piece of advice.
+    fn after(&mut self, advice: &str) -> Markup;
+}
+
+/// A file can take no answer, so its words name the command's options.
+struct InWords;
+
+impl Asking for InWords {
+    fn question(&mut self, question: &Question) -> Markup {
+        html! { p { (words::question(question)) } }
+    }
+
+    fn after(&mut self, _: &str) -> Markup {
+        html! {}
+    }
+}
+
 pub fn body(report: &Report) -> Markup {
+    body_asking(report, &mut InWords)
+}
+
+pub fn body_asking(report: &Report, asking: &mut dyn Asking) -> Markup {
     html! {
         @if let Some(failure) = &report.other_failure {
             section.error {
@@ -25,7 +49,7 @@ pub fn body(report: &Report) -> Markup {
                 @if let Some(usually) = &failure.usually { (list([("Usually", usually.clone())])) }
             }
         }
-        @for item in &report.findings { (finding(item)) }
+        @for item in &report.findings { (finding(item, asking)) }
         @if let Some((planned, headline)) = report.fit.as_ref().and_then(|own| Some((own, fit::headline(own)?))) {
             section class=(if planned.verdict == Verdict::Fits { "clear" } else { "warning" }) {
                 h2 { (headline) }
@@ -37,7 +61,7 @@ pub fn body(report: &Report) -> Markup {
         @for item in words::timelines(report) { (trend(&item)) }
         @for item in words::tables(report) { (table(&item)) }
         @if let Some(command) = words::working_command(report) { h3 { "The command that worked" } pre.paste { (command) } }
-        (list(words::footer(report)))
+        (list_asking(words::footer(report), asking))
     }
 }
 
@@ -59,7 +83,7 @@ pub fn page(title: &str, policy: &str, body: &Markup) -> String {
     defuse::markup(&page.into_string()) + "\n"
 }
 
-fn finding(finding: &Finding) -> Markup {
+fn finding(finding: &Finding, asking: &mut dyn Asking) -> Markup {
     let location = finding.location.iter().map(|location| ("Your code", words::location(location)));
     let (fixes, budget) = (words::fixes(finding), stack::of(finding));
     let leading = words::leading_fixes(finding);
@@ -69,17 +93,17 @@ fn finding(finding: &Finding) -> Markup {
             p.context { (finding.severity) " · " (words::context(finding)) }
             @for (item, remarks) in fixes.iter().take(leading) {
                 h3 { (item.when.as_deref().unwrap_or("Fix")) }
-                (fix(item, remarks))
+                (fix(item, remarks, asking))
             }
-            @if let Some(question) = &finding.question { h3 { "Question" } p { (words::question(question)) } }
+            @if let Some(question) = &finding.question { h3 { "Question" } (asking.question(question)) }
             @if !finding.evidence.is_empty() { h3 { "Evidence" } }
             @for item in &finding.evidence { (evidence(item)) }
             @if budget.len() > 1 { (stacks(&budget)) } @else if let Some(figures) = &finding.memory { (memory(figures)) }
             @if let Some(series) = &finding.trend { (trend(series)) }
             (table(&words::buffers(&finding.buffers)))
             @if fixes.len() > leading { h3 { "Other fixes" } }
-            @for (item, remarks) in fixes.iter().skip(leading) { (fix(item, remarks)) }
-            (list(location.chain(words::closing(finding))))
+            @for (item, remarks) in fixes.iter().skip(leading) { (fix(item, remarks, asking)) }
+            (list_asking(location.chain(words::closing(finding)), asking))
         }
     }
 }
@@ -143,19 +167,23 @@ fn trend(trend: &Trend) -> Markup {
     }
 }
 
-fn fix(fix: &Fix, remarks: &[String]) -> Markup {
+fn fix(fix: &Fix, remarks: &[String], asking: &mut dyn Asking) -> Markup {
     html! {
         div.fix {
             strong { (fix.summary) } " " span.context { "(" (words::effect(fix.effect)) ")" }
             div { (words::changes(&fix.changes)) }
             pre.paste { (fix.patch.as_ref().or(fix.command.as_ref()).unwrap_or(&fix.apply)) }
-            @for remark in remarks { div.context { (remark) } }
+            @for remark in remarks { div.context { (remark) } (asking.after(remark)) }
         }
     }
 }
 
 fn list(lines: impl IntoIterator<Item = (&'static str, String)>) -> Markup {
-    html! { dl { @for (label, text) in lines { dt { (label) } dd { (text) } } } }
+    list_asking(lines, &mut InWords)
+}
+
+fn list_asking(lines: impl IntoIterator<Item = (&'static str, String)>, asking: &mut dyn Asking) -> Markup {
+    html! { dl { @for (label, text) in lines { dt { (label) } dd { (text) (asking.after(&text)) } } } }
 }
 
 pub fn table(table: &Table) -> Markup {
