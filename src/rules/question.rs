@@ -114,7 +114,7 @@ fn as_it_is_set(it: &Incident<'_>, lever: Lever, example: &str) -> String {
 fn sample_size(it: &Incident<'_>) -> Option<Candidate> {
     let (text, example, lever, sizes) = match it.data()? {
         Data::Text => (
-            "How many tokens has the longest input?",
+            "How many tokens are in the longest input?",
             "sequence_length=4096",
             Lever::SequenceLength,
             [256, 2048, 32_768],
@@ -146,7 +146,7 @@ fn model(it: &Incident<'_>) -> Option<Candidate> {
 fn capacity(it: &Incident<'_>) -> Option<Candidate> {
     let (question, sizes) = match it.is_on_host() {
         true => (free("How much RAM could the job use?", "--host-memory", "64GiB"), [16, 64, 256]),
-        false => (free("How much memory has the card?", "--device-memory", "24GiB"), [8, 24, 80]),
+        false => (free("How much memory does the card have?", "--device-memory", "24GiB"), [8, 24, 80]),
     };
     let answers = sizes.map(|gib| Supposed::Capacity(Bytes::gib(gib)));
     (it.capacity().is_none() && it.requested().is_some()).then(|| candidate(question, answers, 1.0))
