@@ -55,5 +55,6 @@ mod support;
 mod terms;
 mod trainer;
 mod triage;
+mod unsure_lines;
 #[cfg(target_os = "linux")]
 mod watching;

@@ -159,8 +159,9 @@ impl<'a> Follower<'a, '_> {
         }
         let before = (self.returned.take(), std::mem::take(&mut self.is_unsure));
         let outer_may_have_returned = std::mem::take(&mut self.may_have_returned);
+        let was_return_unsure = std::mem::take(&mut self.is_return_unsure);
         self.in_role_of(&definition.name, |this| this.block(&definition.body, scope));
-        self.is_unsure = before.1;
+        (self.is_unsure, self.is_return_unsure) = (before.1, was_return_unsure);
         let returned = std::mem::replace(&mut self.returned, before.0).unwrap_or_default();
         let is_one_of_several = std::mem::replace(&mut self.may_have_returned, outer_may_have_returned);
         self.doubted(returned, is_one_of_several.then_some(Doubt::Branch))

@@ -24,10 +24,9 @@ impl<'a> Follower<'a, '_> {
 
     /// For statements that are passed over, and may have run.
     pub(super) fn doubt_what_is_set_in(&mut self, body: &'a [Stmt], scope: Scope) {
-        let mut all = Statements(Vec::new());
-        all.visit_body(body);
-        self.reader.store.allowance.spend_steps(all.0.len());
-        for statement in all.0 {
+        let all = statements_in(body);
+        self.reader.store.allowance.spend_steps(all.len());
+        for statement in all {
             match statement {
                 Stmt::Assign(ast::StmtAssign { targets, .. }) => {
                     targets.iter().for_each(|target| self.doubt_target(target, scope))
@@ -48,11 +47,21 @@ impl<'a> Follower<'a, '_> {
         }
     }
 
+    /// An earlier turn of a loop may have got as far as any line that gives a name another number.
+    pub(super) fn doubt_numbers_set_in(&mut self, body: &'a [Stmt], scope: Scope) {
+        let all = statements_in(body);
+        self.reader.store.allowance.spend_steps(all.len());
+        let assignments = all.into_iter().filter_map(Stmt::as_assign_stmt);
+        let of_numbers = assignments.filter(|assignment| assignment.value.is_number_literal_expr());
+        for name in of_numbers.flat_map(|assignment| &assignment.targets).filter_map(Expr::as_name_expr) {
+            self.doubt_entry(scope.table, &name.id);
+        }
+    }
+
     pub(super) fn note_that_it_did_not_run(&mut self, body: &'a [Stmt], scope: Scope) {
-        let mut all = Statements(Vec::new());
-        all.visit_body(body);
-        self.reader.store.allowance.spend_steps(all.0.len());
-        let targets = all.0.into_iter().filter_map(Stmt::as_assign_stmt).flat_map(|assignment| &assignment.targets);
+        let all = statements_in(body);
+        self.reader.store.allowance.spend_steps(all.len());
+        let targets = all.into_iter().filter_map(Stmt::as_assign_stmt).flat_map(|assignment| &assignment.targets);
         self.followed.extend(targets.map(|target| Site { file: scope.file, range: target.range().into() }));
     }
 
@@ -92,6 +101,13 @@ impl<'a> Follower<'a, '_> {
             }
         }
     }
+}
+
+/// With those nested in them, but for the bodies of functions and classes.
+pub fn statements_in(body: &[Stmt]) -> Vec<&Stmt> {
+    let mut all = Statements(Vec::new());
+    all.visit_body(body);
+    all.0
 }
 
 struct Statements<'a>(Vec<&'a Stmt>);

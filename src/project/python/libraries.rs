@@ -254,6 +254,7 @@ impl Follower<'_, '_> {
         match over.table() {
             Some(over) => {
                 self.doubted(Held::Table(over), self.is_conditional.then_some(Doubt::Branch));
+                self.note_merge(base, over);
                 self.reader.heap.merge(base, over);
             }
             None => self.reader.heap.doubt(base, Doubt::Overwritten),

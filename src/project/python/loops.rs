@@ -1,7 +1,8 @@
 //! Loops and comprehensions. One that copies a config is run for each of its entries, and any other once.
 
-use ruff_python_ast::{self as ast, Expr};
+use ruff_python_ast::{self as ast, Expr, Stmt};
 
+use super::doubts::statements_in;
 use super::expressions::truth;
 use super::{Follower, Scope};
 use crate::facts::{Doubt, Value};
@@ -20,17 +21,24 @@ impl<'a> Follower<'a, '_> {
         let over = self.expression(&each.iter, scope);
         let items = self.turns(&over);
         let outer = (self.reader.uses.is_copying, self.is_conditional);
+        let has_a_turn = items.as_ref().is_some_and(|items| !items.is_empty());
+        let is_where_it_failed = holds_a_frame && !self.has_a_frame_in(&each.orelse, scope);
+        let jumps = self.unsure_jumps;
         match items {
             Some(items) if items.len() == 1 || !(holds_a_frame || is_a_sweep(&items)) => {
                 self.reader.uses.is_copying |= items.len() > 1;
-                for item in items {
-                    self.assign(&each.target, item, scope);
-                    self.block(&each.body, scope);
-                    self.is_conditional = outer.1;
-                    if self.jump.take() == Some(Jump::Break) {
-                        break;
+                self.unless_sure(|this| {
+                    for item in items {
+                        this.assign(&each.target, item, scope);
+                        this.block(&each.body, scope);
+                        this.is_conditional = outer.1;
+                        if this.jump.take() == Some(Jump::Break) {
+                            break;
+                        }
                     }
-                }
+                    // A loop that copies has doubted what follows a jump already.
+                    is_where_it_failed || this.unsure_jumps == jumps || this.reader.uses.is_copying
+                });
                 // Entries that were not seen would have been copied too.
                 if self.may_have_more(&over) {
                     self.doubt_what_is_set_in(&each.body, scope);
@@ -38,11 +46,50 @@ impl<'a> Follower<'a, '_> {
             }
             _ => {
                 self.assign(&each.target, Held::Unknown, scope);
-                self.block(&each.body, scope);
+                self.any_turn(&each.body, has_a_turn, is_where_it_failed, scope);
             }
         }
         (self.reader.uses.is_copying, self.is_conditional) = outer;
+        (self.jump, self.unsure_jumps) = (None, jumps);
+        self.after_loop(&each.body, &each.orelse, scope);
+    }
+
+    pub(super) fn repeat(&mut self, repeat: &'a ast::StmtWhile, scope: Scope) {
+        // Any other test may change from turn to turn.
+        let passes = if repeat.test.is_literal_expr() { truth(&self.expression(&repeat.test, scope)) } else { None };
+        let outer = (self.is_conditional, self.unsure_jumps);
+        if passes == Some(false) {
+            self.note_that_it_did_not_run(&repeat.body, scope);
+        } else {
+            self.any_turn(&repeat.body, passes == Some(true), self.has_a_frame_in(&repeat.body, scope), scope);
+        }
+        (self.is_conditional, self.unsure_jumps) = outer;
         self.jump = None;
+        self.after_loop(&repeat.body, &repeat.orelse, scope);
+    }
+
+    /// Runs a loop's body once, for a turn that may be the first or a later one.
+    fn any_turn(&mut self, body: &'a [Stmt], has_a_turn: bool, is_where_it_failed: bool, scope: Scope) {
+        let jumps = self.unsure_jumps;
+        self.doubt_numbers_set_in(body, scope);
+        self.unless_sure(|this| {
+            this.block(body, scope);
+            is_where_it_failed || (has_a_turn && this.unsure_jumps == jumps)
+        });
+    }
+
+    /// A loop's `else` runs unless a `break` did.
+    fn after_loop(&mut self, body: &'a [Stmt], orelse: &'a [Stmt], scope: Scope) {
+        if orelse.is_empty() {
+            return;
+        }
+        let all = statements_in(body);
+        self.reader.store.allowance.spend_steps(all.len());
+        let is_sure = self.has_a_frame_in(orelse, scope) || !all.into_iter().any(Stmt::is_break_stmt);
+        self.unless_sure(|this| {
+            this.block(orelse, scope);
+            is_sure
+        });
     }
 
     fn may_have_more(&self, over: &Held) -> bool {

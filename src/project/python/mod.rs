@@ -19,6 +19,7 @@ mod options;
 mod registries;
 mod statements;
 mod survey;
+mod unsure;
 
 use std::rc::Rc;
 
@@ -76,6 +77,12 @@ struct Follower<'a, 'f> {
     returned: Option<Held>,
     jump: Option<loops::Jump>,
     may_have_jumped: bool,
+    /// How many `break` and `continue` statements may have run.
+    unsure_jumps: usize,
+    /// What has been set, inside a body that may not have run to its end.
+    changes: Option<Vec<unsure::Change>>,
+    /// The function that is running returned in such a body, and may have gone on instead.
+    is_return_unsure: bool,
     /// Inside a branch that may not have been taken.
     is_unsure: bool,
     /// The same, or inside a call from there, or a branch that only an assumed value chose.
@@ -138,6 +145,9 @@ fn follow(
         followed: FnvHashSet::default(),
         jump: None,
         may_have_jumped: false,
+        unsure_jumps: 0,
+        changes: None,
+        is_return_unsure: false,
         returned,
         is_unsure,
         has_failed,

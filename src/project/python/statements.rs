@@ -11,8 +11,11 @@ use crate::project::values::Held;
 
 impl<'a> Follower<'a, '_> {
     pub(super) fn block(&mut self, statements: &'a [Stmt], scope: Scope) {
-        for statement in statements {
+        for (index, statement) in statements.iter().enumerate() {
             if (self.returned.is_some() && !self.is_unsure) || self.jump.is_some() {
+                if self.is_return_unsure {
+                    self.doubt_what_is_set_in(&statements[index..], scope);
+                }
                 return;
             }
             self.deeper(|this| this.statement(statement, scope));
@@ -31,29 +34,16 @@ impl<'a> Follower<'a, '_> {
             }
             Stmt::If(branch) => self.branch(branch, scope),
             Stmt::For(each) => self.for_each(each, self.holds_a_frame(statement, scope.file), scope),
-            Stmt::While(ast::StmtWhile { body, .. }) => {
-                let was_conditional = self.is_conditional;
-                self.block(body, scope);
-                (self.jump, self.is_conditional) = (None, was_conditional);
+            Stmt::While(repeat) => self.repeat(repeat, scope),
+            Stmt::Continue(_) | Stmt::Break(_) if self.is_unsure => {
+                self.may_have_jumped = true;
+                self.unsure_jumps += 1;
             }
-            Stmt::Continue(_) | Stmt::Break(_) if self.is_unsure => self.may_have_jumped = true,
             Stmt::Continue(_) => self.jump = Some(Jump::Continue),
             Stmt::Break(_) => self.jump = Some(Jump::Break),
-            Stmt::Try(attempt) => {
-                self.block(&attempt.body, scope);
-                let handlers = attempt.handlers.iter().map(|ast::ExceptHandler::ExceptHandler(handler)| &handler.body);
-                for body in handlers.chain([&attempt.orelse, &attempt.finalbody]) {
-                    self.doubt_what_is_set_in(body, scope);
-                }
-            }
+            Stmt::Try(attempt) => self.attempt(attempt, scope),
             Stmt::Match(choice) => choice.cases.iter().for_each(|case| self.doubt_what_is_set_in(&case.body, scope)),
-            Stmt::With(with) => {
-                for item in &with.items {
-                    let held = self.expression(&item.context_expr, scope);
-                    item.optional_vars.iter().for_each(|target| self.assign(target, held.clone(), scope));
-                }
-                self.block(&with.body, scope);
-            }
+            Stmt::With(with) => self.with(with, scope),
             _ => {
                 let frame = self.frames_in(statement, scope.file).position(|is_here| is_here);
                 self.stack.push(frame);
@@ -81,6 +71,10 @@ impl<'a> Follower<'a, '_> {
 
     fn holds_a_frame(&self, statement: &Stmt, file: usize) -> bool {
         self.frames_in(statement, file).any(|is_here| is_here)
+    }
+
+    pub(super) fn has_a_frame_in(&self, body: &[Stmt], scope: Scope) -> bool {
+        body.iter().any(|statement| self.holds_a_frame(statement, scope.file))
     }
 
     /// Whether no function that a later frame is in is still to be entered.
@@ -131,7 +125,7 @@ impl<'a> Follower<'a, '_> {
         let clauses: Vec<_> = [(Some(&*branch.test), &branch.body[..])].into_iter().chain(others).collect();
         let (was_unsure, was_conditional) = (self.is_unsure, self.is_conditional);
         // The failure's own frames show which branch was taken.
-        let taken = clauses.iter().position(|(_, body)| body.iter().any(|own| self.holds_a_frame(own, scope.file)));
+        let taken = clauses.iter().position(|(_, body)| self.has_a_frame_in(body, scope));
         let (mut is_decided, mut is_open, mut passed_over) = (false, false, Vec::new());
         for (index, (test, body)) in clauses.into_iter().enumerate() {
             let tested = test.filter(|_| !is_decided).map(|test| self.expression(test, scope));
@@ -226,6 +220,7 @@ impl<'a> Follower<'a, '_> {
             && key.len() <= "value".len()
             && self.reader.heap.get(table, "__name__").is_some();
         let held = if is_a_variable { held } else { held.named(key, Style::Keyword) };
+        self.note_change(table, key);
         let old = self.reader.heap.get(table, key).cloned();
         // A name that only this branch binds has no other value to be mistaken for.
         let held = self.doubted(held, (self.is_conditional && old.is_some()).then_some(Doubt::Branch));

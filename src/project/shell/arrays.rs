@@ -1,7 +1,9 @@
 //! Arrays, `read` and arithmetic, with which a script picks one run out of several.
 
+use itertools::Itertools;
 use tree_sitter::Node;
 
+use super::builtins::is_decimal;
 use super::letters::{Letter, Source, UNKNOWN, doubt, doubt_of, text_of, typed, unknown};
 use super::{Shell, children};
 use crate::facts::Route;
@@ -49,6 +51,40 @@ impl Shell {
         letters
     }
 
+    /// `(( … ))`. One assignment is worked out, and the names of any others become unknown.
+    pub(super) fn calculate(&mut self, source: Source<'_>, node: Node<'_>, depth: usize) {
+        let assignment = self.sole_assignment(source, node, depth);
+        self.forget_assigned_in(source.of(node));
+        if let Some((name, letters)) = assignment {
+            self.assign(name, letters, Route::None);
+        }
+    }
+
+    fn sole_assignment<'t>(
+        &mut self,
+        source: Source<'t>,
+        node: Node<'_>,
+        depth: usize,
+    ) -> Option<(&'t str, Vec<Letter>)> {
+        let (sole,) = children(node).collect_tuple()?;
+        let (left, right) = children(sole).collect_tuple()?;
+        let operator = source.text[left.end_byte()..right.start_byte()].trim().strip_suffix('=')?;
+        if left.kind() != "variable_name" {
+            return None;
+        }
+        if operator.is_empty() && is_decimal(source.of(right)) {
+            return Some((source.of(left), source.letters(right.byte_range(), false)));
+        }
+        let mut read = Vec::new();
+        let mut number = self.whole_number(source, right, &mut read, depth)?;
+        if !operator.is_empty() {
+            number = operate(self.whole_number(source, left, &mut read, depth)?, operator, number)?;
+        }
+        let mut letters = typed(&number.to_string());
+        doubt(&mut letters, doubt_of(&read));
+        Some((source.of(left), letters))
+    }
+
     /// `read` gathers the values that it is worked out from.
     fn whole_number(
         &mut self,
@@ -66,19 +102,23 @@ impl Shell {
             ("binary_expression", [left, right]) => {
                 let a = self.whole_number(source, *left, read, depth + 1)?;
                 let b = self.whole_number(source, *right, read, depth + 1)?;
-                return match source.text[left.end_byte()..right.start_byte()].trim() {
-                    "+" => a.checked_add(b),
-                    "-" => a.checked_sub(b),
-                    "*" => a.checked_mul(b),
-                    "/" => a.checked_div(b),
-                    "%" => a.checked_rem(b),
-                    _ => None,
-                };
+                return operate(a, source.text[left.end_byte()..right.start_byte()].trim(), b);
             }
             ("variable_name" | "word", _) => self.letters_of(source.of(node))?,
             _ => self.expand(source, node, depth + 1),
         };
         read.extend(&letters);
         text_of(&letters).parse().ok()
+    }
+}
+
+fn operate(a: i64, operator: &str, b: i64) -> Option<i64> {
+    match operator {
+        "+" => a.checked_add(b),
+        "-" => a.checked_sub(b),
+        "*" => a.checked_mul(b),
+        "/" => a.checked_div(b),
+        "%" => a.checked_rem(b),
+        _ => None,
     }
 }

@@ -98,7 +98,7 @@ impl Shell {
         let likely = possible.iter().position(|arm| arm.is_taken != Some(false));
         let likely = likely.filter(|at| possible[*at].is_taken.is_some());
         let (before, positional) = (self.snapshot(), self.positional.clone());
-        let mut outcomes = Vec::new();
+        let (mut outcomes, mut arguments) = (Vec::new(), Vec::new());
         let mut likely_jump = None;
         for (index, arm) in possible.iter().enumerate() {
             (self.variables, self.positional) = (before.clone(), positional.clone());
@@ -109,14 +109,31 @@ impl Shell {
                 likely_jump = jump.filter(|jump| *jump != Jump::Exit);
             } else if likely.is_some() {
                 self.invocations.truncate(invocations);
+            } else if jump.is_some_and(|jump| jump != Jump::Exit) {
+                self.left_early.push(self.snapshot());
             }
             if jump != Some(Jump::Exit) {
+                arguments.push(self.positional.take());
                 outcomes.insert(if likely == Some(index) { 0 } else { outcomes.len() }, self.snapshot());
             }
         }
         let assumed = likely.and(possible.iter().filter_map(|arm| arm.assumed).max());
         self.variables = if outcomes.is_empty() { before } else { self.merge(&outcomes, assumed) };
+        self.positional = if arguments.iter().all_equal() { arguments.pop().unwrap_or(positional) } else { None };
         self.jump = likely_jump;
+    }
+
+    /// A loop or a function may have ended at any of the jumps since `first`, and not have set what follows them.
+    pub(super) fn join_early_ends(&mut self, first: usize) {
+        for at in first..self.left_early.len() {
+            let mut then = self.snapshot();
+            if !self.pays_for(self.left_early[at].values().map(|letters| letters.len() + 2).sum()) {
+                return;
+            }
+            // A name that only the rest sets has no other value to be mistaken for.
+            then.extend(self.left_early[at].clone());
+            self.variables = self.merge(&[self.snapshot(), then], None);
+        }
     }
 
     /// With `assumed`, the first outcome is the likely one.
@@ -168,9 +185,14 @@ impl Shell {
             let values = values.into_iter().flat_map(|value| self.split(source, value)).collect_vec();
             // Each turn is a launch of its own, and the log may show which one failed.
             if !values.is_empty() && values.len() * self.turns <= MAX_LAUNCHES_OF_A_SWEEP {
-                return self.for_each(store, source, (source.of(name), values), body, depth);
+                // What is not known may be no words at all.
+                let before = values.iter().all(|value| *value == unknown()).then(|| self.snapshot());
+                self.for_each(store, source, (source.of(name), values), body, depth);
+                return before.into_iter().for_each(|before| self.may_still_be(before));
             }
-            self.assign(source.of(name), unknown(), Route::None);
+            self.forget(source.of(name));
+        } else if node.kind() == "c_style_for_statement" {
+            self.forget_assigned_in(&source.text[node.start_byte()..body.start_byte()]);
         }
         let test = node.child_by_field_name("condition").filter(|_| source.of(node).starts_with("while"));
         for _ in 0..MAX_TURNS {
@@ -197,11 +219,19 @@ impl Shell {
                     self.variables.iter_mut().filter(|(name, now)| before.get(*name).is_some_and(|then| then != *now));
                 let changed = changed.map(|(name, _)| name.clone()).collect_vec();
                 if changed.is_empty() {
-                    return;
+                    break;
                 }
-                self.variables = self.merge(&[before.clone(), self.snapshot()], None);
+                self.may_still_be(before.clone());
             }
         }
+        if !test.is_some_and(|test| ["true", ":"].contains(&source.of(test))) {
+            self.may_still_be(before);
+        }
+    }
+
+    /// For a loop that may have had no turn.
+    fn may_still_be(&mut self, before: Variables) {
+        self.variables = self.merge(&[before, self.snapshot()], None);
     }
 
     fn for_each(
@@ -259,6 +289,13 @@ impl Shell {
                         let failures = [test(self, left), test(self, right)].map(|passed| passed.map(|passed| !passed));
                         either(failures[0], failures[1]).map(|failed| !failed)
                     }
+                    operator @ ("<" | ">") => {
+                        let (left, right) = (self.operand(source, *left)?, self.operand(source, *right)?);
+                        // Only digits are in the same order in every locale. In `[ ]` these two redirect.
+                        let is_digits = left.bytes().chain(right.bytes()).all(|byte| byte.is_ascii_digit());
+                        let passes = if operator == "<" { left < right } else { left > right };
+                        (is_digits && is_in_double_brackets(source, node)).then_some(passes)
+                    }
                     operator => compare(&self.operand(source, *left)?, operator, &self.operand(source, *right)?),
                 }
             }
@@ -295,6 +332,11 @@ impl Shell {
     }
 }
 
+fn is_in_double_brackets(source: Source<'_>, node: Node<'_>) -> bool {
+    let mut around = std::iter::successors(Some(node), Node::parent).take(MAX_DEPTH);
+    around.find(|node| node.kind() == "test_command").is_some_and(|test| source.of(test).starts_with("[["))
+}
+
 fn either(a: Option<bool>, b: Option<bool>) -> Option<bool> {
     if a == Some(true) || b == Some(true) { Some(true) } else { a.and(b) }
 }
@@ -306,10 +348,10 @@ fn compare(left: &str, operator: &str, right: &str) -> Option<bool> {
         "!=" => !matches_pattern(left, right)?,
         "-eq" => order()?.is_eq(),
         "-ne" => order()?.is_ne(),
-        "-lt" | "<" => order()?.is_lt(),
-        "-le" | "<=" => order()?.is_le(),
-        "-gt" | ">" => order()?.is_gt(),
-        "-ge" | ">=" => order()?.is_ge(),
+        "-lt" => order()?.is_lt(),
+        "-le" => order()?.is_le(),
+        "-gt" => order()?.is_gt(),
+        "-ge" => order()?.is_ge(),
         _ => return None,
     })
 }

@@ -2,6 +2,7 @@
 
 mod arrays;
 mod branches;
+mod builtins;
 mod letters;
 mod words;
 
@@ -42,11 +43,15 @@ pub struct Shell {
     positional: Option<Vec<Vec<Letter>>>,
     variables: Variables,
     exported: FnvHashSet<String>,
+    /// `set -a` is in force.
+    exports_all: bool,
     /// For each function that is running, what its `local` variables hide.
     hidden: Vec<Vec<(String, Option<Vec<Letter>>)>>,
     functions: FnvHashMap<String, Function>,
     assignments: Vec<(String, Route)>,
     jump: Option<Jump>,
+    /// The variables at each `break`, `continue` or `return` that may have run.
+    left_early: Vec<Variables>,
     /// How often the loops around it run the statement at hand.
     turns: usize,
     /// For the command that is being expanded.
@@ -88,10 +93,12 @@ impl Shell {
             positional: None,
             variables: Variables::default(),
             exported: FnvHashSet::default(),
+            exports_all: false,
             hidden: Vec::new(),
             functions: FnvHashMap::default(),
             assignments: Vec::new(),
             jump: None,
+            left_early: Vec::new(),
             turns: 1,
             is_open: false,
             is_testing: false,
@@ -140,9 +147,12 @@ impl Shell {
     pub fn run(&mut self, store: &mut Store<'_>, source: Source<'_>, depth: usize) {
         const STEPS_OF_A_NEW_PARSER: usize = 64;
         self.allowance.spend_steps(STEPS_OF_A_NEW_PARSER);
+        let first = self.left_early.len();
         if let Some(tree) = self.allowance.parse(&tree_sitter_bash::LANGUAGE.into(), source.text) {
             self.statement(store, source, tree.root_node(), depth);
         }
+        self.join_early_ends(first);
+        self.left_early.truncate(first);
         self.jump = self.jump.filter(|jump| *jump == Jump::Exit && depth > 0);
     }
 
@@ -159,16 +169,26 @@ impl Shell {
             "function_definition" => self.define(source, node),
             "if_statement" | "case_statement" | "list" => self.choose(store, source, node, depth + 1),
             "for_statement" | "c_style_for_statement" | "while_statement" => {
-                self.repeat(store, source, node, depth + 1)
+                let first = self.left_early.len();
+                self.repeat(store, source, node, depth + 1);
+                self.join_early_ends(first);
             }
             "redirected_statement" | "pipeline" => self.redirected(store, source, node, depth + 1),
-            "subshell" => {
-                let outer = self.snapshot();
-                children(node).for_each(|child| self.statement(store, source, child, depth + 1));
-                (self.variables, self.jump) = (outer, None);
-            }
+            "subshell" => self.in_subshell(|shell| {
+                children(node).for_each(|child| shell.statement(store, source, child, depth + 1));
+            }),
+            "compound_statement" if source.of(node).starts_with("((") => self.calculate(source, node, depth),
             _ => children(node).for_each(|child| self.statement(store, source, child, depth + 1)),
         }
+    }
+
+    fn in_subshell(&mut self, work: impl FnOnce(&mut Self)) {
+        let (outer, first) = ((self.snapshot(), self.positional.clone()), self.left_early.len());
+        self.pays_for(self.positional.iter().flatten().map(Vec::len).sum());
+        work(self);
+        (self.variables, self.positional) = outer;
+        self.jump = None;
+        self.left_early.truncate(first);
     }
 
     fn snapshot(&self) -> Variables {
@@ -183,6 +203,10 @@ impl Shell {
         for child in children(node) {
             match child.child_by_field_name("destination") {
                 Some(file) => outputs.push(text_of(&self.expand(source, file, 0))),
+                // The grammar takes all of `a && b` as the start of `a && b | c`.
+                None if node.kind() == "pipeline" && child.kind() != "list" => {
+                    self.in_subshell(|shell| shell.statement(store, source, child, depth));
+                }
                 None => self.statement(store, source, child, depth),
             }
         }
@@ -204,19 +228,6 @@ impl Shell {
         }
     }
 
-    fn declaration(&mut self, source: Source<'_>, node: Node<'_>) {
-        let verb = node.child(0).map_or("", |verb| source.of(verb));
-        for child in children(node) {
-            let name = source.of(child.child_by_field_name("name").unwrap_or(child));
-            if verb == "export" {
-                self.exported.insert(name.to_owned());
-            } else if let Some(hidden) = self.hidden.last_mut() {
-                hidden.push((name.to_owned(), self.variables.get(name).cloned()));
-            }
-            self.assignment(source, child);
-        }
-    }
-
     fn assignment(&mut self, source: Source<'_>, node: Node<'_>) {
         let Some(name) = node.child_by_field_name("name").map(|name| source.of(name)) else { return };
         let mut letters =
@@ -227,12 +238,18 @@ impl Shell {
             self.assign_items(source, name, array);
         }
         self.assign(name, letters, Route::None);
+        if let Some((array, _)) = name.split_once('[') {
+            self.forget(array);
+        }
     }
 
     pub fn assign(&mut self, name: &str, mut letters: Vec<Letter>, route: Route) {
         if self.pays_for(letters.len() + 2) {
             self.name(&mut letters, name, route);
             self.variables.insert(name.to_owned(), letters);
+            if self.exports_all {
+                self.export(name);
+            }
         }
     }
 
@@ -310,23 +327,42 @@ impl Shell {
                 let count = texts.get(1).map_or(Some(1), |count| count.parse().ok());
                 self.positional = self.positional.take().and_then(|all| Some(all.into_iter().skip(count?).collect()));
             }
+            "source" | "." if texts.len() > 2 => {
+                let outer = self.positional.replace(words[2..].to_vec());
+                self.include(store, &texts[1], place.file, depth);
+                self.positional = outer;
+            }
             "source" | "." if texts.len() > 1 => self.include(store, &texts[1], place.file, depth),
+            "set" => self.set(&words[1..]),
+            "let" => words[1..].iter().for_each(|word| self.let_be(word)),
+            "printf" if texts.len() > 2 && texts[1] == "-v" => self.forget(&texts[2]),
+            "mapfile" | "readarray" => self.forget(&texts[texts.len() - 1]),
+            // `eval set -- "$(getopt …)"` only puts the arguments in order.
+            "eval" if texts.get(1).is_some_and(|word| word == "set") && self.uses_getopt(store, place.file) => {}
             "eval" => {
-                let words = words[1..].iter().flat_map(|word| word.split(|letter| letter.letter.is_whitespace()));
-                self.record(&words.filter(|word| !word.is_empty()).map(<[Letter]>::to_vec).collect::<Vec<_>>(), place);
+                let parts = words[1..].iter().flat_map(|word| word.split(|letter| letter.letter.is_whitespace()));
+                let parts: Vec<_> = parts.filter(|word| !word.is_empty()).map(<[Letter]>::to_vec).collect();
+                self.record(&parts, place.clone());
+                self.evaluate(&words[1..], store.text(place.file).get(place.range).unwrap_or_default());
             }
             name if let Some(function) = self.functions.get(name).cloned() => self.call(store, &function, words, depth),
             _ => match script_in(&texts).and_then(|at| Some((at, open_beside(store, &texts[at], place.file)?))) {
                 Some((at, file)) if !self.running.contains(&file) => {
-                    let outer = (self.snapshot(), self.positional.replace(words[at + 1..].to_vec()));
-                    self.variables.retain(|name, _| self.exported.contains(name));
-                    self.run_file(store, file, depth + DEPTH_OF_A_CALL);
-                    (self.variables, self.positional) = outer;
-                    self.jump = None;
+                    let exports_all = std::mem::take(&mut self.exports_all);
+                    self.in_subshell(|shell| {
+                        shell.positional = Some(words[at + 1..].to_vec());
+                        shell.variables.retain(|name, _| shell.exported.contains(name));
+                        shell.run_file(store, file, depth + DEPTH_OF_A_CALL);
+                    });
+                    self.exports_all = exports_all;
                 }
                 _ => self.record(&words, place),
             },
         }
+    }
+
+    fn uses_getopt(&self, store: &Store<'_>, file: usize) -> bool {
+        self.allowance.spend(store.text(file).len()) && store.text(file).contains("getopt ")
     }
 
     fn record(&mut self, words: &[Vec<Letter>], place: Site) {
@@ -358,14 +394,9 @@ impl Shell {
     }
 
     fn include(&mut self, store: &mut Store<'_>, path: &str, from: usize, depth: usize) {
-        let is_an_environment =
-            ["activate", "conda", "bashrc", "profile", "module"].iter().any(|word| path.contains(word));
-        if let Some(file) = open_beside(store, path, from) {
-            self.run_file(store, file, depth + 2 * DEPTH_OF_A_CALL);
-        } else if !is_an_environment {
-            // A file that cannot be read may set any of them anew.
-            self.pays_for(self.variables.values().map(Vec::len).sum());
-            self.variables.values_mut().for_each(|letters| doubt(letters, Some(Doubt::Untied)));
+        match open_beside(store, path, from) {
+            Some(file) => self.run_file(store, file, depth + 2 * DEPTH_OF_A_CALL),
+            None => self.run_unread(path),
         }
     }
 }

@@ -39,7 +39,11 @@ impl Shell {
             "word" | "number" | "extglob_pattern" => source.letters(range, false),
             "raw_string" if range.len() >= 2 => source.letters(range.start + 1..range.end - 1, false),
             "simple_expansion" | "expansion" => self.variable(source, node, depth),
-            "arithmetic_expansion" => self.arithmetic(source, node, depth),
+            "arithmetic_expansion" => {
+                let letters = self.arithmetic(source, node, depth);
+                self.forget_assigned_in(source.of(node));
+                letters
+            }
             "string" | "concatenation" | "command_name" | "array" => self.join_parts(source, node, depth),
             _ => unknown(),
         }
