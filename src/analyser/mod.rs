@@ -15,9 +15,9 @@ use std::io::{self, Read};
 use crate::analyser::observed::Observed;
 use crate::analyser::options::Options;
 use crate::assemble::{self, Source};
-use crate::catalog::{Model, names};
+use crate::catalog::Model;
 use crate::clean::clean;
-use crate::config::Precision;
+use crate::config::{self, Precision};
 use crate::facts::{Bytes, Death, Facts};
 use crate::input::{self, CellTexts, Content, MAX_NOTEBOOK, MAX_WINDOW};
 use crate::job::Job;
@@ -183,6 +183,7 @@ impl Analyser {
         self.facts.events.sort_by_key(|event| event.span);
         #[cfg(feature = "project")]
         self.add_project();
+        config::spell_out_opposites(&mut self.facts.claims);
         self.add_checkpoint().err()
     }
 
@@ -210,7 +211,7 @@ impl Analyser {
 
     fn add_what_the_user_set(&mut self) {
         let mistyped = |name: &str, leaf: &str| {
-            names::near_miss(leaf).map(|near| format!("Nothing here uses a setting named {name}. Did you mean {near}?"))
+            config::meant_by(leaf).map(|near| format!("Nothing here uses a setting named {name}. Did you mean {near}?"))
         };
         for given in &self.options.claims {
             let is_printed = self.facts.claims.iter().any(|own| own.leaf() == given.leaf());

@@ -15,10 +15,9 @@ use crate::job::Given;
 use crate::parse;
 use crate::report::MemorySample;
 
-/// What a shell and Python give for SIGKILL.
-const KILLED: [i32; 2] = [137, -9];
-/// SIGABRT and SIGSEGV.
-const FAULTED: [i32; 2] = [134, 139];
+const SIGABRT: i32 = 6;
+const SIGKILL: i32 = 9;
+const SIGSEGV: i32 = 11;
 /// Over a shorter time, start-up alone looks like growth, unless the job has printed its steps all along.
 pub const LEAST_SECONDS_FOR_A_TREND: f64 = 60.0;
 /// A longer number may be a key or a PIN of some kind, and is no size.
@@ -177,7 +176,7 @@ impl Observed {
     /// A pipe does not carry its writer's status, and a job that the kernel kills prints nothing.
     fn status_of_a_kill(&self) -> Option<i32> {
         let (peak, (limit, _)) = self.peak_host.zip(self.host_limit)?;
-        (self.oom_kills > Some(0) && peak >= limit.times(0.5)).then_some(KILLED[0])
+        (self.oom_kills > Some(0) && peak >= limit.times(0.5)).then_some(128 + SIGKILL)
     }
 
     fn add_trend(&self, writer: &mut Writer, facts: &mut Facts) {
@@ -205,7 +204,8 @@ impl Observed {
                 matches!(shortage.trouble, Trouble::Killed | Trouble::WorkerKilled | Trouble::WorkerLost)
             })
         };
-        let was_killed = KILLED.contains(&code);
+        let signal = signal_of(code);
+        let was_killed = signal == Some(SIGKILL);
         let limit = self.host_limit.map(|(limit, _)| limit).or(self.host_total);
         let was_far_below = self.peak_host.zip(limit).is_some_and(|(peak, limit)| peak < limit.times(0.5));
         let is_near_limit = self.peak_host.zip(limit).is_some_and(|(peak, limit)| peak >= limit.times(0.8));
@@ -217,11 +217,11 @@ impl Observed {
                 (None, "ended by SIGKILL, with no OOM kill counted and far below its memory limit".to_owned())
             }
             // Native code that does not check an allocation dies so.
-            _ if FAULTED.contains(&code) && is_near_limit => {
+            _ if matches!(signal, Some(SIGABRT | SIGSEGV)) && is_near_limit => {
                 (Some(Trouble::Killed), format!("exit status {code}: a fault, with its memory near its limit"))
             }
             _ if was_killed => (Some(Trouble::Killed), format!("exit status {code}: ended by SIGKILL")),
-            _ if (129..160).contains(&code) => (None, format!("exit status {code}: ended by signal {}", code - 128)),
+            _ if let Some(signal) = signal => (None, format!("exit status {code}: ended by signal {signal}")),
             _ => (None, format!("exit status {code}")),
         };
         let span = writer.line(&text);
@@ -229,6 +229,15 @@ impl Observed {
             Some(trouble) => self.add_kill(trouble, span, writer, facts),
             None => facts.deaths.push(Death { span, is_echo: true, is_at_start: false }),
         }
+    }
+}
+
+/// A shell gives 128 more than the signal's number, and Python its negative.
+fn signal_of(status: i32) -> Option<i32> {
+    match status {
+        129..160 => Some(status - 128),
+        -31..0 => Some(-status),
+        _ => None,
     }
 }
 
@@ -244,17 +253,19 @@ mod tests {
 
     #[test]
     fn a_segfault_is_a_shortage_only_near_the_memory_limit() {
-        let shortages = |peak| {
+        let shortages = |code, peak| {
             let (host_limit, peak_host) = (Some((Bytes::mib(1000), "a cap")), Some(Bytes::mib(peak)));
             let mut facts = Facts::default();
             Observed { host_limit, peak_host, ..Observed::default() }.into_facts(
-                Given { exit_code: Some(139), ..Given::default() },
+                Given { exit_code: Some(code), ..Given::default() },
                 0,
                 &[],
                 &mut facts,
             );
             facts.events.len()
         };
-        assert_eq!((shortages(950), shortages(300)), (1, 0));
+        for code in [134, 139, -6, -11] {
+            assert_eq!((shortages(code, 950), shortages(code, 300)), (1, 0), "{code}");
+        }
     }
 }

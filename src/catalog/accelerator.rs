@@ -107,7 +107,10 @@ impl Card {
             (None, [only]) => *only,
             (_, sizes) => {
                 let choices = sizes.iter().map(|gib| format!("'{name} {gib}GB'")).join(" or ");
-                return Err(format!("{text} leaves the size open: write {choices}"));
+                return Err(match size {
+                    Some(gib) => format!("no {name} with {gib}GB is known: write {choices}"),
+                    None => format!("{text} leaves the size open: write {choices}"),
+                });
             }
         };
         // Error correction takes a sixteenth of GDDR, and the driver keeps a little of any card.

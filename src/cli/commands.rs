@@ -16,7 +16,7 @@ use crate::analyser::options::Checkpoints;
 use crate::cli::compare::Run;
 use crate::input::{self, Content};
 use crate::project::{self, Disk};
-use crate::report::{Cause, Report};
+use crate::report::{Cause, Fix, Report};
 use crate::{Analyser, Options, ReadError, snapshot};
 
 /// No config, catalog or report comes near this; a larger file was named by mistake.
@@ -160,15 +160,22 @@ pub fn compare(paths: [&Path; 2], common: &Common) -> Result<u8, Error> {
     Ok(status::of(&report, common.fail_on))
 }
 
-/// A later release may know more causes. A comparison needs only the figures, so findings of those are passed over.
+/// A later release may know more causes, and more kinds of fix. A comparison needs only the figures, so those are
+/// passed over.
 fn stored_report(text: &str) -> serde_json::Result<Report> {
     use serde_json::Value;
     let is_known = |cause: &Value| cause.is_null() || serde_json::from_value::<Cause>(cause.clone()).is_ok();
     let mut report: Value = serde_json::from_str(text)?;
     if let Some(Value::Array(findings)) = report.get_mut("findings") {
         findings.retain(|finding| is_known(&finding["cause"]));
-        let alternatives = findings.iter_mut().filter_map(|finding| finding.get_mut("alternatives")?.as_array_mut());
-        alternatives.for_each(|causes| causes.retain(is_known));
+        for finding in findings {
+            if let Some(Value::Array(causes)) = finding.get_mut("alternatives") {
+                causes.retain(is_known);
+            }
+            if let Some(Value::Array(fixes)) = finding.get_mut("fixes") {
+                fixes.retain(|fix| serde_json::from_value::<Fix>(fix.clone()).is_ok());
+            }
+        }
     }
     let attempts = report.get_mut("attempts").and_then(Value::as_array_mut).into_iter().flatten();
     attempts

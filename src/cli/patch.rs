@@ -18,10 +18,17 @@ fn all_fixes(report: &Report) -> impl Iterator<Item = &Fix> {
 }
 
 fn say_why_none(report: &Report) {
-    const UNKNOWN: &str = "the log leads to no file here that sets what must change (see --project)";
+    let otherwise = match (report.findings.is_empty(), &report.fit) {
+        (true, Some(_)) => "nothing needs to change",
+        (true, None) => "no failure of memory or numbers was found",
+        (false, _) => "no file here is known to set what must change (see --project)",
+    };
     let question = report.findings.first().and_then(|finding| finding.question.as_ref());
     let open = question.map(|question| format!("the cause is open. {}", words::question(question)));
-    say(&format!("no patch: {}", open.as_deref().or(all_fixes(report).find_map(Fix::why_withheld)).unwrap_or(UNKNOWN)));
+    say(&format!(
+        "no patch: {}",
+        open.as_deref().or(all_fixes(report).find_map(Fix::why_withheld)).unwrap_or(otherwise)
+    ));
 }
 
 pub fn names_a_line(report: &Report) -> bool {

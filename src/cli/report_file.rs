@@ -1,10 +1,11 @@
 //! The files that `--output` names: which may be written, and how.
 
 use std::fs::{File, OpenOptions};
-use std::io::{self, Write};
+use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
 
 use same_file::Handle;
+use serde_json::Value;
 use tempfile::{NamedTempFile, SpooledTempFile};
 
 use super::args::Common;
@@ -12,23 +13,9 @@ use super::error::Error;
 use super::replace::replace;
 
 /// No report is called any of these, and a job's files are, whether or not a log leads to them.
-const SOURCE_ENDINGS: [&str; 15] = [
-    ".py",
-    ".ipynb",
-    ".jl",
-    ".sh",
-    ".bash",
-    ".sbatch",
-    ".slurm",
-    ".mk",
-    "makefile",
-    ".env",
-    ".yaml",
-    ".yml",
-    ".toml",
-    ".gin",
-    "/config.json",
-];
+const SOURCE_ENDINGS: &str = ".py .pyi .pyx .ipynb .jl .r .lua .sh .bash .zsh .ps1 .bat .cmd .sbatch .slurm .pbs .lsf .sub \
+    .mk makefile dockerfile justfile .env .envrc .yaml .yml .toml .gin .ini .cfg .conf .config .properties .hocon \
+    .json5 .jsonc .jsonnet .libsonnet .pbtxt .prototxt requirements.txt";
 
 fn refusal(path: &Path, why: &str) -> Error {
     Error::Line(format!("will not write {}: {why}", path.display()))
@@ -43,12 +30,36 @@ pub fn check_outputs<'a>(common: &'a Common, logs: impl Iterator<Item = &'a Path
         check_unread(path, logs.clone().chain(common.context.iter().chain(&common.catalog).map(PathBuf::as_path)))?;
         let real =
             path.canonicalize().ok().filter(|real| real.metadata().is_ok_and(|own| own.is_file() && own.len() > 0));
-        let name = real.unwrap_or_default().to_string_lossy().to_lowercase().replace('\\', "/");
-        if SOURCE_ENDINGS.iter().any(|ending| name.ends_with(ending)) {
+        let Some(real) = real else { continue };
+        let name = real.to_string_lossy().to_lowercase();
+        if SOURCE_ENDINGS.split(' ').any(|ending| name.ends_with(ending)) {
             return Err(refusal(path, "it is source or config; choose another path"));
+        }
+        if holds_other_json(&real, [".json", ".jsonl", ".ndjson"].iter().any(|ending| name.ends_with(ending))) {
+            return Err(refusal(path, "it holds JSON that is not a report of oomdoc's; choose another path"));
         }
     }
     Ok(())
+}
+
+/// `is_named_json`: it counts as JSON even if it has comments or is cut short.
+fn holds_other_json(path: &Path, is_named_json: bool) -> bool {
+    const LARGEST_REPORT: u64 = 32 << 20;
+    let mut bytes = Vec::new();
+    if File::open(path).and_then(|file| file.take(LARGEST_REPORT).read_to_end(&mut bytes)).is_err() {
+        return is_named_json;
+    }
+    // PowerShell's `>` writes UTF-16, or a byte-order mark.
+    let (text, ..) = encoding_rs::UTF_8.decode(&bytes);
+    let is_ours = |item: &Value| item["check_name"].as_str().is_some_and(|name| name.starts_with("oomdoc/"));
+    // Of JSON Lines the first is enough.
+    match serde_json::Deserializer::from_str(&text).into_iter().next() {
+        Some(Ok(Value::Object(fields))) => {
+            !["schema_version", "outcome", "findings"].iter().all(|field| fields.contains_key(*field))
+        }
+        Some(Ok(Value::Array(items))) => !items.iter().all(is_ours),
+        _ => is_named_json && text.trim_start().starts_with(['{', '[', '/']),
+    }
 }
 
 /// Refuses a path that is, by any name, standard input or one of `read`.

@@ -7,6 +7,7 @@ use itertools::Itertools;
 use walkdir::WalkDir;
 
 use super::error::Error;
+use crate::catalog::words::cut;
 
 /// Any of these makes a folder a run's. So does a Trainer's checkpoint in it.
 const MARKS: [&str; 7] =
@@ -90,10 +91,11 @@ fn name_of(path: &Path) -> &str {
 
 /// Sacred keeps a traceback in `run.json`. Most text files beside a model are its vocabulary, and most pickles are data.
 fn is_output(name: &str) -> bool {
+    const WORDS: [&str; 9] = ["log", "logs", "logging", "logfile", "trainlog", "runlog", "cout", "stdout", "stderr"];
     let name = name.trim_end_matches(".gz");
     match name.rsplit_once('.') {
         Some((_, "log" | "out" | "err")) | Some(("run", "json")) => true,
-        Some((stem, "txt")) => ["log", "cout", "stdout", "stderr"].iter().any(|word| stem.contains(word)),
+        Some((stem, "txt")) => cut(stem).split(' ').any(|word| WORDS.contains(&word)),
         Some((stem, "pickle")) => stem.contains("snapshot"),
         _ => ["stdout", "stderr"].contains(&name),
     }

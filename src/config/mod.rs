@@ -4,6 +4,7 @@
 //! message gives.
 
 mod knobs;
+mod misnamed;
 mod order;
 mod precision;
 mod readers;
@@ -14,6 +15,7 @@ use fnv::FnvHashMap;
 use itertools::Itertools;
 
 pub use knobs::{Offer, Program};
+pub use misnamed::{meant_by, spell_out_opposites};
 pub use order::Scope;
 pub use precision::Precision;
 pub use readers::{Reader, Readers};
@@ -66,6 +68,7 @@ fn can_be(claim: &Claim, found: &Match) -> bool {
         Fit::Whole if matches!(found.param, Param::Lever(_)) => !(is_a_lone_word && is_in_a_sentence),
         // Of a project's settings only those that the job reads are known, so a looser match is safe there.
         Fit::Suffixed => claim.origin.is_some(),
+        Fit::Inside => misnamed::opposite_of(claim).is_none(),
         _ => true,
     };
     is_named && has_a_value_for(claim, found.param)

@@ -29,6 +29,7 @@ mod founding;
 mod input;
 mod inspect;
 mod layouts;
+mod look_alikes;
 #[cfg(target_os = "linux")]
 mod passed;
 mod paste;
