@@ -29,6 +29,7 @@ mod founding;
 mod input;
 mod inspect;
 mod layouts;
+mod look_alikes;
 #[cfg(unix)]
 mod passed;
 mod paste;
@@ -56,5 +57,6 @@ mod support;
 mod terms;
 mod trainer;
 mod triage;
+mod unsure_lines;
 #[cfg(target_os = "linux")]
 mod watching;
