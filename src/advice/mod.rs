@@ -26,9 +26,9 @@ pub use ranking::{advise, for_plan};
 pub use shell::command_line;
 
 use crate::budget::Budget;
-use crate::catalog::{Block, Lever, Runtime};
+use crate::catalog::{Block, Runtime};
 use crate::config::Setting;
-use crate::facts::{Activity, Bytes, Suggestion, Value, grouped};
+use crate::facts::{Activity, Bytes, Lever, Suggestion, Value, grouped};
 use crate::job::{Hardware, Incident};
 use crate::report::{Basis, Cause, Change, ChangeKind, CurrentSource, Effect, Fix, Scalar, Typing};
 use crate::rules::{Aim, Remedies, Remedy};
@@ -282,7 +282,7 @@ impl<'a> Adviser<'_, 'a> {
 }
 
 /// A flag of `docker run` or `sbatch`, which does not go at the end of the job's own command.
-fn is_launchers(change: &Change) -> bool {
+fn is_a_launcher_option(change: &Change) -> bool {
     const FLAGS: [&str; 9] = [
         "--shm-size",
         "--memory",
@@ -301,7 +301,8 @@ fn corrected_command(incident: &Incident<'_>, changes: &[Change]) -> Option<Stri
     let command =
         incident.job.command_at(incident.span).filter(|command| !command.is_inexact && !command.holds_code())?;
     let is_elsewhere = |change: &Change| {
-        is_launchers(change) && !command.argv.iter().any(|word| word.split('=').next() == Some(&change.parameter))
+        is_a_launcher_option(change)
+            && !command.argv.iter().any(|word| word.split('=').next() == Some(&change.parameter))
     };
     (!changes.iter().any(is_elsewhere))
         .then(|| rewrite(command, changes))

@@ -7,9 +7,9 @@ use itertools::Itertools;
 use super::rounding::{Constraints, Roundness, largest_divisor, round_up};
 use super::spelling::Spelling;
 use super::{Edit, Plan};
-use crate::catalog::{Knob, Lever};
+use crate::catalog::Knob;
 use crate::config::Setting;
-use crate::facts::{Bytes, Param, Value, grouped};
+use crate::facts::{Bytes, Lever, Param, Value, grouped};
 use crate::job::Incident;
 use crate::parse::read_size;
 use crate::report::{Basis, ChangeKind, CurrentSource};
@@ -42,13 +42,13 @@ pub fn plan<'a>(
 ) -> Option<Plan<'a>> {
     let knob = setting.knob.map(|(_, knob)| knob);
     // A job whose workers failed does not have the default of none.
-    let is_belied = |(value, source): &(Value, CurrentSource)| {
+    let is_contradicted = |(value, source): &(Value, CurrentSource)| {
         lever == Lever::Workers
             && *source == CurrentSource::Default
             && *value == Value::Integer(0)
             && incident.lost_a_worker()
     };
-    let current = current(incident, setting, seen).filter(|current| !is_belied(current));
+    let current = current(incident, setting, seen).filter(|current| !is_contradicted(current));
     let sides = current.as_ref().and_then(|(value, _)| value.sides());
     let longest = sides.as_ref().and_then(|(sides, _)| integer(*sides.iter().max()?));
     let sweep = current.as_ref().and_then(|(value, _)| value.list()).filter(|_| lever != Lever::VisibleDevices);
@@ -111,7 +111,7 @@ fn current(incident: &Incident<'_>, setting: &Setting<'_>, seen: Option<u64>) ->
         .ok()
         .map(|count| (Value::Integer(count), CurrentSource::Log));
     match (stated, from_shape) {
-        // The shape bears out what the files say.
+        // The shape confirms what the files say.
         (Some((value, CurrentSource::Project)), Some(shown)) if value == shown.0 => Some(shown),
         (Some((_, CurrentSource::Default)) | None, Some(shown)) => Some(shown),
         (stated, _) => stated,

@@ -4,9 +4,8 @@ use itertools::Itertools;
 
 use super::Edit;
 use super::sites::Target;
-use crate::catalog::Lever;
 use crate::config::{Reader, Readers};
-use crate::facts::{Authority, Claim, Doubt, Facts, Route, Site, Use};
+use crate::facts::{Authority, Claim, Doubt, Facts, Lever, Route, Site, Use};
 use crate::job::Incident;
 use crate::report::CurrentSource;
 

@@ -3,10 +3,10 @@
 use itertools::Itertools;
 
 use super::spelling::Spelling;
-use super::{Adviser, is_launchers, printed};
-use crate::catalog::{Layer, Lever};
+use super::{Adviser, is_a_launcher_option, printed};
+use crate::catalog::Layer;
 use crate::config::Setting;
-use crate::facts::normalise_name;
+use crate::facts::{Lever, normalise_name};
 use crate::job::{Incident, Supposed};
 use crate::report::{Cause, Change, CurrentSource, Effect, Fix, Scalar};
 use crate::rules::{Diagnosis, Remedies, Remedy, Rule, Weighing};
@@ -39,7 +39,7 @@ pub fn advise(it: &Incident<'_>, diagnosis: &Diagnosis) -> Advice {
     drop_lesser_patches(&mut fixes);
     if let Some(first) = fixes.iter_mut().find(|fix| !fix.changes.is_empty()) {
         let follow_up = it.frameworks().find_map(|seen| seen.framework.after_change.clone());
-        first.notes.extend(follow_up.filter(|_| !is_launchers(&first.changes[0])));
+        first.notes.extend(follow_up.filter(|_| !is_a_launcher_option(&first.changes[0])));
     }
     Advice { will_not_help: will_not_help(it, &remedies, &fixes), fixes, notes: remedies.notes }
 }
@@ -82,7 +82,7 @@ fn branches(it: &Incident<'_>, diagnosis: &Diagnosis) -> Vec<Fix> {
 fn for_cause<'a>(it: &Incident<'a>, rule: &Rule, is_branch: bool) -> (Vec<Fix>, Remedies<'a>) {
     let adviser = Adviser { incident: it, suggestions: printed::suggestions(it), cause: rule.cause, is_branch };
     let mut remedies = (rule.remedies)(it);
-    let planned = rule.cause.is_for_want_of_room().then(|| adviser.planned_fixes());
+    let planned = rule.cause.is_lack_of_memory().then(|| adviser.planned_fixes());
     if planned.as_ref().is_some_and(|planned| !planned.is_empty())
         && it.need.as_ref().is_some_and(|need| need.is_computed)
     {

@@ -5,9 +5,8 @@ use itertools::Itertools;
 use super::patch::{self, Replacement};
 use super::spelling::Spelling;
 use super::{Edit, copies, proof};
-use crate::catalog::Lever;
 use crate::config::Readers;
-use crate::facts::{self, Claim, Command, Doubt, Facts, Opening, Route, Stored, normalise_name};
+use crate::facts::{self, Claim, Command, Doubt, Facts, Lever, Opening, Route, Stored, normalise_name};
 use crate::job::Incident;
 use crate::report::{ChangeKind, Effect, Fix, Site};
 
@@ -203,7 +202,8 @@ fn is_taken_by_the_script(it: &Incident<'_>, edit: &Edit<'_>) -> bool {
         let is_in_script = claim.site().is_some_and(|site| Command::is_script(&facts.files[site.file].path));
         is_in_script && matches!(claim.route(), Route::Argument(_))
     });
-    !super::is_launchers(&edit.to_change()) && (edit.spelling.source.is_some() || has_parser(it) || !declares_options)
+    !super::is_a_launcher_option(&edit.to_change())
+        && (edit.spelling.source.is_some() || has_parser(it) || !declares_options)
 }
 
 /// Whether a class such as `HfArgumentParser` makes a flag of each of a library's settings.

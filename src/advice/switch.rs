@@ -2,10 +2,9 @@
 
 use super::spelling::Spelling;
 use super::{Edit, Plan};
-use crate::catalog::Lever;
 use crate::config::Precision;
 use crate::config::Setting;
-use crate::facts::{Claim, Style, Value, is_plain_name};
+use crate::facts::{Claim, Lever, Style, Value, is_plain_name};
 use crate::job::Incident;
 use crate::report::{Basis, ChangeKind};
 

@@ -1,7 +1,7 @@
 //! A change that did not help is not offered again. A size may still go further than it was taken.
 
 use super::{Edit, Plan};
-use crate::catalog::Lever;
+use crate::facts::Lever;
 use crate::facts::{Tried, Value};
 use crate::job::Incident;
 use crate::rules::Aim;

@@ -7,6 +7,7 @@ pub mod options;
 #[cfg(feature = "project")]
 mod project;
 mod snapshots;
+#[cfg(feature = "markup")]
 pub mod typed;
 mod writer;
 
@@ -243,6 +244,7 @@ impl Analyser {
         self.sources.push(source);
     }
 
+    #[cfg(feature = "cli")]
     pub(crate) fn observe(&mut self, observed: Observed) {
         self.observed = Some(observed);
     }

@@ -51,6 +51,7 @@ pub struct Observed {
 
 /// How the job ended, in the words of whoever watched over it. It says more than the job's status does.
 #[derive(Debug)]
+#[cfg_attr(not(feature = "cli"), expect(dead_code, reason = "only the command sees a job end"))]
 pub enum Verdict {
     OutOfMemory(String),
     /// Its script ran to the end, which it also does after a command of it has failed.

@@ -3,8 +3,9 @@
 use std::path::{Path, PathBuf};
 
 use crate::catalog::{Card, Catalog, CatalogError, Model};
-use crate::facts::{Authority, Bytes, Claim, Command, Device, Style, Tried, Work};
+use crate::facts::{Authority, Bytes, Claim, Command, Device, Style, Tried, Value, Work};
 use crate::job::Given;
+use crate::parse::is_a_picture_size;
 #[cfg(feature = "project")]
 use crate::project::Disk;
 
@@ -90,8 +91,8 @@ impl Options {
             _ => Style::Phrase,
         };
         // The last one given wins, and the first one listed is the one used.
-        let claim = Claim::new(name, super::typed::value(name, value), style, None);
-        let key = super::typed::usual_name(name).map_or(claim.key.clone(), str::to_owned);
+        let claim = Claim::new(name, typed_value(name, value), style, None);
+        let key = usual_name(name).map_or(claim.key.clone(), str::to_owned);
         self.claims.insert(0, Claim { key, ..claim.with_authority(Authority::User) });
         self
     }
@@ -142,7 +143,7 @@ impl Options {
 
     /// A change that did not help, with the value that it was changed to. It is evidence, and is not offered again.
     pub fn tried(mut self, name: &str, value: Option<&str>) -> Self {
-        self.tried.push(Tried::new(name, value.map(|value| super::typed::value(name, value))));
+        self.tried.push(Tried::new(name, value.map(|value| typed_value(name, value))));
         self
     }
 
@@ -199,4 +200,19 @@ pub fn why_unread(name: &str, text: &str) -> Option<String> {
     #[cfg(not(feature = "project"))]
     let reason = "without the `project` feature, only the output of nvidia-smi is";
     Some(format!("{name} cannot be read for settings: {reason}."))
+}
+
+pub(super) fn typed_value(name: &str, text: &str) -> Value {
+    if is_a_picture_size(name) && !text.contains(",0") { Value::read(text) } else { Value::read_grouped(text) }
+}
+
+/// Words that are too plain to look for in a log, and that `--set` takes all the same.
+fn usual_name(name: &str) -> Option<&'static str> {
+    const NAMES: [(&str, &str); 4] = [
+        ("attention", "attn_implementation"),
+        ("autocast", "amp_dtype"),
+        ("frames", "num_frames"),
+        ("new_tokens", "max_new_tokens"),
+    ];
+    NAMES.into_iter().find(|(plain, _)| *plain == name).map(|(_, usual)| usual)
 }

@@ -1,5 +1,6 @@
 //! A size or a setting as people type it, in an option or in a field of the page.
 
+use super::options::typed_value;
 use crate::catalog::names;
 use crate::facts::{Bytes, Value, is_plain_name};
 use crate::parse::{is_a_picture_size, read_size};
@@ -20,7 +21,7 @@ pub fn setting(text: &str) -> Result<(String, String), String> {
     let (name, value) = pair
         .filter(|(name, value)| !name.is_empty() && !value.is_empty())
         .ok_or("write NAME=VALUE, such as batch_size=64")?;
-    let read = self::value(name, value);
+    let read = self::typed_value(name, value);
     let is_a_picture = is_a_picture_size(name) && read.sides().is_some();
     let is_all_figures = Value::read(&value.replace(',', "")).number().is_some();
     // `1,024` is a thousand in one country and one in another; `0,001` is only ever a decimal.
@@ -44,19 +45,4 @@ pub fn tried(text: &str) -> Result<(String, Option<String>), String> {
         name if is_plain_name(&name.replace(' ', "_")) => Ok((name.replace(' ', "_"), None)),
         _ => Err("write one change at a time, as NAME or NAME=VALUE, such as batch_size=1".into()),
     }
-}
-
-pub fn value(name: &str, text: &str) -> Value {
-    if is_a_picture_size(name) && !text.contains(",0") { Value::read(text) } else { Value::read_grouped(text) }
-}
-
-/// Words that are too plain to look for in a log, and that `--set` takes all the same.
-pub fn usual_name(name: &str) -> Option<&'static str> {
-    const NAMES: [(&str, &str); 4] = [
-        ("attention", "attn_implementation"),
-        ("autocast", "amp_dtype"),
-        ("frames", "num_frames"),
-        ("new_tokens", "max_new_tokens"),
-    ];
-    NAMES.into_iter().find(|(plain, _)| *plain == name).map(|(_, usual)| usual)
 }

@@ -4,7 +4,8 @@ use itertools::Itertools;
 use strum::IntoEnumIterator;
 
 use crate::advice::scalar;
-use crate::catalog::{Accelerator, Lever};
+use crate::catalog::Accelerator;
+use crate::facts::Lever;
 use crate::facts::{Bytes, Claim, Metric, Sign, Span, Style};
 use crate::job::Job;
 use crate::report::{Device, Environment, Framework, Scalar, Setting};

@@ -75,7 +75,7 @@ fn evidence(incident: &Incident<'_>, diagnosis: &Diagnosis, sources: &[Source]) 
     let failure = (request.unwrap_or(incident.span), array.unwrap_or_else(|| note.to_owned()));
     let derived_limit = figures.and_then(|figures| figures.limit).filter(|limit| limit.derived);
     let pool = derived_limit.and_then(|limit| Some((limit.span?, format!("so the pool is {}", limit.bytes))));
-    // A setting that the user gave has no line, and stands at the failure's for want of one.
+    // A setting that the user gave has no line, and takes the failure's.
     let placed = |evidence: &rules::Evidence| -> Option<(Span, String)> {
         Some((evidence.span?, evidence.note.clone())).filter(|(span, note)| *span != incident.span && !note.is_empty())
     };

@@ -36,6 +36,7 @@ impl CatalogError {
         self.line
     }
 
+    #[cfg(feature = "cli")]
     pub(crate) fn range(&self) -> Range<usize> {
         self.range.clone()
     }

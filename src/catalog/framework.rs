@@ -16,6 +16,7 @@ pub struct Framework {
     #[serde(default)]
     pub layer: Layer,
     /// The upstream version that the entry was checked against.
+    #[cfg_attr(not(feature = "cli"), expect(dead_code, reason = "only `oomdoc frameworks` shows it"))]
     pub checked: String,
     /// Words in a log, or parts of a frame's path, that show it to be in use.
     #[serde(default)]

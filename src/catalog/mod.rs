@@ -3,6 +3,7 @@
 //! The data is the TOML under `catalog/`; docs/catalog.md describes its format.
 
 mod accelerator;
+#[cfg(feature = "project")]
 pub mod calls;
 mod file;
 mod framework;
@@ -23,8 +24,6 @@ pub use framework::{
 };
 pub use model::{Block, CacheLayers, Family, Format, Model, Pipeline, Weights, count_in_name};
 pub use vocabulary::Vocabulary;
-
-pub use crate::facts::Lever;
 
 /// A built-in file, with the words that `build.rs` took out of it so that it need not be parsed to be found.
 struct BuiltIn {
@@ -84,6 +83,7 @@ impl Catalog {
         own.chain(BUILT_IN.iter().flat_map(|file| file.ids.iter().copied()))
     }
 
+    #[cfg(any(test, feature = "cli"))]
     pub fn all(&self) -> Vec<&Framework> {
         self.matching(|_| true)
     }

@@ -1,6 +1,7 @@
 use itertools::Itertools;
 
 use super::*;
+use crate::facts::Lever;
 
 const MINIMAL: &str = r#"format = 1
 

@@ -44,6 +44,7 @@ impl Vocabulary {
         self.commands.get(executable).map(Vec::as_slice)
     }
 
+    #[cfg(feature = "cli")]
     pub fn commands(&self) -> impl Iterator<Item = &Text> {
         self.commands.values().flatten()
     }

@@ -73,7 +73,7 @@ fn a_json_loggers_traceback_is_found_under_any_name() {
 }
 
 #[test]
-fn a_message_is_parted_from_the_bar_it_is_fused_to() {
+fn a_message_is_separated_from_the_bar_it_is_fused_to() {
     let document = document("first\n\r 0/2 [00:00<?, ?it/s]\r 1/2 [00:01<00:01, 1it/s]Killed\n");
     let last = document.lines().next_back().unwrap();
     assert_eq!((last.text, document.span(last.range()).line), ("Killed", 2));

@@ -45,7 +45,7 @@ fn dispatch(cli: Cli) -> Result<u8, Error> {
         Some(Command::Run(args)) => run::command::run(&args, common),
         Some(Command::Fit(args)) => fit::fit(&args, common),
         Some(Command::Triage { paths }) => triage::command::triage(&paths, common),
-        Some(Command::Compare { a, b }) => commands::compare([&a, &b], common),
+        Some(Command::Compare { a, b }) => compare::command::compare([&a, &b], common),
         Some(Command::Undo) => edit::undo(commands::options(common)?.project.as_ref()),
         Some(Command::Explain { cause }) => explain::explain(cause.as_deref(), common),
         Some(Command::Frameworks) => {

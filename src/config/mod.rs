@@ -141,13 +141,15 @@ impl<'a> Config<'a> {
         let is_same_line =
             |claim: &&&Claim| claim.is_in_source() && source.site().is_some() && claim.site() == source.site();
         let on_its_way = self.claims.iter().filter(is_same_line).map(|claim| claim.leaf().to_owned());
-        let is_levers = |name: &str| {
+        let names_this_lever = |name: &str| {
             Param::from(lever).is_named(name)
                 || (lever == Lever::EvalBatchSize && Param::from(Lever::BatchSize).is_named(name))
         };
         let names = [normalise_name(&carrier_name(option))].into_iter().chain(on_its_way).unique();
         names
-            .filter(|name| name.len() >= SHORTEST_TELLING_NAME && (is_levers(name) || !names::takes_number(name)))
+            .filter(|name| {
+                name.len() >= SHORTEST_TELLING_NAME && (names_this_lever(name) || !names::takes_number(name))
+            })
             .collect()
     }
 

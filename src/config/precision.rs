@@ -84,7 +84,7 @@ const LOADERS: [&str; 4] = ["from_pretrained", "from_config", "from_single_file"
 impl<'a> Config<'a> {
     /// The precision that the job computes in, and the claim that decides it.
     pub fn precision(&self) -> Option<(Precision, &'a Claim)> {
-        let is_spelt = |claim: &Claim| {
+        let is_spelled = |claim: &Claim| {
             // A printed tensor's `dtype=` is a sign of half precision, but not a place to change it.
             let is_of_one_array = claim.leaf() == "dtype"
                 && matches!(claim.style, Style::Keyword | Style::Config)
@@ -92,7 +92,7 @@ impl<'a> Config<'a> {
                 && !claim.owner.as_ref().is_some_and(|call| LOADERS.iter().any(|loader| call.ends_with(loader)));
             (claim.style != Style::Phrase || claim.is_given()) && !is_of_one_array
         };
-        let stated = self.precisions(&[&SWITCHES[..], &TYPES].concat()).filter(|(_, claim)| is_spelt(claim));
+        let stated = self.precisions(&[&SWITCHES[..], &TYPES].concat()).filter(|(_, claim)| is_spelled(claim));
         let current = stated.unique_by(|(_, claim)| if claim.leaf() == "enabled" { &claim.key } else { claim.leaf() });
         // `bf16=False` beside `fp16=True` does not mean fp32.
         current.min_by_key(|(precision, claim)| (!claim.is_given(), *precision == Precision::Fp32))

@@ -57,7 +57,7 @@ impl<'a> Readers<'a> {
             seen: FnvHashSet::default(),
             found: Self::default(),
         };
-        let is_named_so = search.is_levers(&source.name);
+        let is_named_so = search.names_this_lever(&source.name);
         search.found.is_named_so = is_named_so;
         if let Route::Argument(name) | Route::Variable(name) | Route::Make(name) = source.route() {
             search.follow(name, is_named_so);
@@ -109,7 +109,7 @@ impl<'a> Search<'a> {
             let is_new = self.seen.insert(name.clone());
             for flow in self.flows.of_name(&name).iter().filter(|_| is_new) {
                 match &flow.to {
-                    Use::Keyword { name, call, .. } if !call.is_empty() && self.is_anothers(name) => {
+                    Use::Keyword { name, call, .. } if !call.is_empty() && self.names_another_setting(name) => {
                         self.found.followers.insert(0, Reader { name: Some(name.clone()), at: Some(&flow.at) });
                     }
                     Use::Alias(name) | Use::Parameter(name) | Use::Keyword { name, .. } | Use::Derived(Some(name)) => {
@@ -127,7 +127,8 @@ impl<'a> Search<'a> {
         }
         // `f(**config)` reads by names that stand nowhere in the code.
         for keyword in facts.claims.iter().filter(|other| other.owner.is_some() && other.site() == Some(site)) {
-            if keyword.leaf() != plain(&source.name) && self.is_anothers(keyword.leaf()) && !self.is_switch() {
+            if keyword.leaf() != plain(&source.name) && self.names_another_setting(keyword.leaf()) && !self.is_switch()
+            {
                 self.found.sharer.get_or_insert(Reader { name: Some(keyword.key.clone()), at: None });
             }
         }
@@ -138,11 +139,13 @@ impl<'a> Search<'a> {
             Use::Caller => return self.found.other_caller = self.found.other_caller.or(Some(&flow.at)),
             Use::Overwrite => return self.found.is_overwritten |= !site.is_some_and(|site| flow.at.holds(site)),
             Use::Recompute => return self.found.is_recomputed |= !site.is_some_and(|site| flow.at.holds(site)),
-            Use::Alias(name) if self.goes_on_as(name) => return self.follow(name, self.is_levers(name)),
-            Use::Parameter(name) if self.goes_on_as(name) => return self.follow(name, is_sure || self.is_levers(name)),
+            Use::Alias(name) if self.goes_on_as(name) => return self.follow(name, self.names_this_lever(name)),
+            Use::Parameter(name) if self.goes_on_as(name) => {
+                return self.follow(name, is_sure || self.names_this_lever(name));
+            }
             // A command's option goes on into the script.
             Use::Keyword { name, call, .. } if call.is_empty() && self.is_read(name) && self.goes_on_as(name) => {
-                return self.follow(name, self.is_levers(name));
+                return self.follow(name, self.names_this_lever(name));
             }
             // Code does a switch's work in many ways.
             Use::Keyword { .. } | Use::Derived(_) if self.is_switch() && is_sure => (Purpose::Own, None),
@@ -168,7 +171,7 @@ impl<'a> Search<'a> {
 
     /// A name that nothing is seen to read is some library's, and is not known to be this lever.
     fn goes_on_as(&self, name: &str) -> bool {
-        self.is_levers(name) || (self.is_read(name) && !self.is_anothers(name))
+        self.names_this_lever(name) || (self.is_read(name) && !self.names_another_setting(name))
     }
 
     fn is_read(&self, name: &str) -> bool {
@@ -177,9 +180,9 @@ impl<'a> Search<'a> {
 
     /// Of a name that takes the value whole, and passes it no further.
     fn purpose_of(&self, name: &str) -> Purpose {
-        if self.is_levers(name) || self.is_harmless_twin(name) {
+        if self.names_this_lever(name) || self.is_harmless_twin(name) {
             Purpose::Own
-        } else if self.is_anothers(name) {
+        } else if self.names_another_setting(name) {
             Purpose::Shares
         } else {
             Purpose::Follows
@@ -190,7 +193,7 @@ impl<'a> Search<'a> {
         self.lever.is_none_or(Lever::is_switch)
     }
 
-    fn is_levers(&self, name: &str) -> bool {
+    fn names_this_lever(&self, name: &str) -> bool {
         let key = normalise_name(name);
         let Some(lever) = self.lever else { return self.fixed.contains(&plain(name)) };
         let is_for_training = key.split(['.', '_']).any(|word| word == "train");
@@ -206,10 +209,10 @@ impl<'a> Search<'a> {
         self.lever == Some(Lever::BatchSize) && is(Lever::EvalBatchSize.into(), name)
     }
 
-    fn is_anothers(&self, name: &str) -> bool {
+    fn names_another_setting(&self, name: &str) -> bool {
         let is_known = names::takes_number(&plain(name)) || is(Param::Quantity, name);
         let is_the_trainings = self.lever == Some(Lever::EvalBatchSize) && is(Lever::BatchSize.into(), name);
-        (is_known || is_the_trainings) && !self.is_levers(name) && !self.is_harmless_twin(name)
+        (is_known || is_the_trainings) && !self.names_this_lever(name) && !self.is_harmless_twin(name)
     }
 }
 

@@ -64,13 +64,12 @@ impl Config<'_> {
 
     /// `None` where nothing says. Liger's switch being off does not: a trainer may have a fused loss of its own.
     pub fn fused_loss(&self) -> Option<bool> {
-        let is_unsloths = |claim: &Claim| claim.value.to_string().starts_with("unsloth/");
+        let is_from_unsloth = |claim: &Claim| claim.value.to_string().starts_with("unsloth/");
         let told = self.given(Param::FusedLoss).map(|claim| !claim.value.is_off());
         let is_listed = |claim: &Claim| claim.value.to_string().contains("CutCrossEntropyPlugin");
         let has_plugin = self.all(Param::Plugins).any(is_listed) && self.get(Param::FusedLoss).is_none();
-        told.or(
-            (self.is_on(Param::FusedLoss) || has_plugin || self.all(Param::ModelName).any(is_unsloths)).then_some(true)
-        )
+        told.or((self.is_on(Param::FusedLoss) || has_plugin || self.all(Param::ModelName).any(is_from_unsloth))
+            .then_some(true))
     }
 
     pub fn trains_in_half(&self) -> bool {

@@ -6,7 +6,7 @@ use super::value::Value;
 /// One statement of a value: from the log, the command, the probe, a file or the user.
 #[derive(Debug, Clone)]
 pub struct Claim {
-    /// As it is spelt, with its dashes or its dotted path.
+    /// As it is spelled, with its dashes or its dotted path.
     pub name: String,
     /// The name that the job takes it by, in the form that [`normalise_name`] gives.
     pub key: String,

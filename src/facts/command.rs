@@ -33,10 +33,7 @@ impl Command {
 
     /// Whether it gives an interpreter a program as text, as `python -c` and `julia -e` do.
     pub fn holds_code(&self) -> bool {
-        let is_interpreter = |word: &str| {
-            let name = file_name(word);
-            ["python", "julia"].iter().any(|program| name.starts_with(program)) || name.ends_with("sh")
-        };
+        let is_interpreter = |word: &str| Self::is_interpreter(word) || word.ends_with("sh");
         let takes_code = |option: &String| match option.strip_prefix('-') {
             Some(long) if long.starts_with('-') => long.starts_with("-eval") || long.starts_with("-print"),
             Some(letters) => !letters.starts_with(['m', 'W', 'X']) && letters.contains(['c', 'e', 'E']),
@@ -75,6 +72,7 @@ impl Command {
     }
 
     /// The variables of `sbatch --export=ALL,NAME=VALUE`.
+    #[cfg(feature = "project")]
     pub fn exported(&self) -> impl Iterator<Item = (String, String)> {
         let lists = self
             .argv
@@ -95,6 +93,7 @@ impl Command {
     }
 
     /// Whether it is an interpreter at work on a script or a module.
+    #[cfg(feature = "cli")]
     pub fn runs_a_script(&self) -> bool {
         let has_script = self.script().is_some() || self.argv.iter().any(|word| word == "-m");
         self.argv.first().is_some_and(|word| Self::is_interpreter(word)) && has_script && !self.holds_code()

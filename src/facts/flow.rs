@@ -44,6 +44,7 @@ impl FromIterator<Flow> for Flows {
 }
 
 #[derive(Debug, Clone, PartialEq)]
+#[cfg_attr(not(feature = "project"), expect(dead_code, reason = "only a project's reader makes some"))]
 pub enum Carrier {
     /// A variable, field, key or option, as [`carrier_name`] writes it. Scopes are not told apart.
     Name(String),
@@ -52,6 +53,7 @@ pub enum Carrier {
 }
 
 #[derive(Debug, Clone, PartialEq)]
+#[cfg_attr(not(feature = "project"), expect(dead_code, reason = "only a project's reader makes some"))]
 pub enum Use {
     /// It is given another name.
     Alias(String),
@@ -88,6 +90,7 @@ pub struct Keeping {
 
 /// Code on the way to the failure that only evaluates.
 #[derive(Debug, Clone)]
+#[cfg_attr(not(feature = "project"), expect(dead_code, reason = "only a project's reader makes some"))]
 pub enum Evaluation {
     /// The start of a function's `def`.
     Function(Site),

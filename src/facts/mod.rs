@@ -28,19 +28,21 @@ pub use command::{Command, Shell, file_name, is_flag};
 pub use device::{Device, DeviceProcess};
 pub use ending::Tone;
 pub use event::{BadValue, Event, EventKind, Figure, Figures, Idleness, Pool, Producer, Shortage, Space, Trouble};
-pub use flow::{Carrier, Evaluation, Flow, Flows, Keeping, Use, carrier_name};
+pub use flow::{Evaluation, Flow, Flows, Keeping, Use, carrier_name};
 pub use inspection::{Finiteness, Gaps, Holder, Inspection, Piling, Roles};
 pub use param::{Lever, Param};
 pub use program::{Buffer, Program, Rematerialization};
 pub use reading::{Measure, Metric, PoolTable, Progress, Quantity, Reading};
 pub use shape::{Dtype, Shape};
 pub use sign::{Activity, Sign};
-pub use site::{CellString, Doubt, Notebook, Opening, Origin, ProjectFile, Route, Site, Stored};
+pub use site::{Origin, Doubt, Opening, ProjectFile, Route, Site, Stored};
 pub use span::{Located, Span, range_in, starts_word};
 pub use suggestion::{Direction, Suggestion};
 pub use told::{Tried, Work};
 pub use trace::{Death, Frame, Language, Trace};
 pub use value::Value;
+#[cfg(feature = "project")]
+pub use {flow::Carrier, site::CellString, site::Notebook};
 
 /// Everything that was read from the parts of one job.
 #[derive(Debug, Default)]

@@ -13,6 +13,7 @@ pub struct ProjectFile {
 
 /// How a file's text is kept on disk.
 #[derive(Debug, Clone, PartialEq)]
+#[cfg_attr(not(feature = "project"), expect(dead_code, reason = "only a project's reader makes some"))]
 pub enum Stored {
     Plain,
     /// In UTF-8, after a byte-order mark.
@@ -108,6 +109,7 @@ impl Site {
 
 /// How a value can be changed for one run, with no file edited.
 #[derive(Debug, Clone, Default, PartialEq)]
+#[cfg_attr(not(feature = "project"), expect(dead_code, reason = "only a project's reader makes some"))]
 pub enum Route {
     #[default]
     None,
@@ -133,6 +135,7 @@ pub struct Origin {
 
 /// Why a line may not be the one that gave this run its value. Where there are several reasons, the greatest counts.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[cfg_attr(not(feature = "project"), expect(dead_code, reason = "only a project's reader makes some"))]
 pub enum Doubt {
     /// Its file was saved after the log was.
     Changed,

@@ -11,7 +11,7 @@ use crate::facts::{Activity, Buffer, Command, Frame, Located, Metric, Sign, Span
 /// An operation's own frame and its caller's: `softmax` under an attention function.
 const OPERATION_DEPTH: usize = 2;
 /// The first few buffers of a dump are the ones that matter.
-const BUFFERS_READ: usize = 3;
+pub(super) const BUFFERS_READ: usize = 3;
 
 /// One sign of an activity.
 #[derive(Debug, Clone, Copy)]

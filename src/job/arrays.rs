@@ -3,7 +3,8 @@
 use itertools::Itertools;
 
 use super::Incident;
-use crate::catalog::Lever;
+use super::activity::BUFFERS_READ;
+use crate::facts::Lever;
 use crate::facts::{
     Activity, Bytes, Claim, Located, Param, Pool, Producer, Quantity, Rematerialization, Shape, Span, Style, file_name,
 };
@@ -203,7 +204,6 @@ impl<'a> Incident<'a> {
 
     /// A long axis that occurs twice in an array that has other axes too. A bare matrix is a giant tensor.
     pub fn squared_axis(&self) -> Option<Located<u64>> {
-        const BUFFERS_READ: usize = 3;
         let listed = self
             .buffers
             .iter()

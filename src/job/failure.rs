@@ -89,6 +89,7 @@ impl<'a> Incident<'a> {
             measured: None,
             supposed: Vec::new(),
         };
+        // Each of these asks the incident for those above it, so their order matters.
         incident.kind = Kind::of(&incident);
         incident.ledger = incident.shortage().map(|shortage| Ledger::of(&incident, shortage)).unwrap_or_default();
         incident.measured = Measured::of(&incident);

@@ -12,7 +12,7 @@ use crate::facts::{
 /// XLA budgets this share of what its pool has left after arguments and outputs (`xla_gpu_memory_limit_slop_factor`).
 const XLA_SLOP: f64 = 0.95;
 /// JAX's pool, as a share of the card, unless a variable says otherwise.
-const JAX_DEFAULT_FRACTION: f64 = 0.75;
+pub const JAX_DEFAULT_FRACTION: f64 = 0.75;
 /// A "24 GB" card offers a few percent less; figures this close do not disagree.
 const SAME_CARD: f64 = 0.1;
 

@@ -4,7 +4,7 @@ use super::fate::{self, Fate};
 use super::whole::Job;
 use crate::facts::{Bytes, Death, Event, EventKind, Frame, Idleness, Producer, Sign, Space, Trouble};
 
-/// With this much free, a library's failure to start is not for want of memory: a handle needs far less.
+/// With this much free, a library's failure to start is not for lack of memory: a handle needs far less.
 const PLENTY_FREE: Bytes = Bytes::gib(2);
 
 pub struct Group<'a> {
@@ -49,7 +49,7 @@ pub fn gather<'a>(job: &Job<'a>, death: Option<&Death>) -> Vec<Group<'a>> {
     // After a kernel's assert the context is dead, and every library call fails, in whatever words.
     let broken_at = job.facts.sign(Sign::BrokenContext);
     groups.retain(|group| {
-        !group.events.iter().all(|event| is_librarys(event) && broken_at.is_some_and(|at| event.span.follows(at)))
+        !group.events.iter().all(|event| is_from_a_library(event) && broken_at.is_some_and(|at| event.span.follows(at)))
     });
     let is_explained = groups.iter().any(|group| group.fate == Fate::Fatal && !group.is_circumstantial());
     groups.retain(|group| !group.is_circumstantial() || !(is_explained || has_other_reason(job, group, death)));
@@ -77,7 +77,7 @@ fn belongs(job: &Job<'_>, group: &Group<'_>, event: &Event, fate: Fate) -> bool 
     }
 }
 
-fn is_librarys(event: &Event) -> bool {
+fn is_from_a_library(event: &Event) -> bool {
     event.shortage().is_some_and(|shortage| shortage.producer == Producer::Driver)
 }
 

@@ -1,10 +1,10 @@
 //! What holds the memory. A missing figure widens a range or leaves an entry unknown, and stops nothing.
 
 use super::Incident;
-use crate::catalog::Lever;
+use crate::facts::Lever;
 use crate::facts::{Bytes, Figure, Pool, Producer, Quantity, Shortage, Space, Span, Trouble};
 
-/// A CUDA context and its libraries took up to this much, and on a small card up to this share.
+/// A CUDA context and its libraries take up to this much, and on a small card up to this share.
 const MOST_OVERHEAD: Bytes = Bytes::mib(2560);
 const MOST_OVERHEAD_SHARE: f64 = 0.3;
 /// A request above this share of the memory is itself the trouble, and not the last straw.

@@ -2,9 +2,9 @@
 
 use super::whole::Job;
 use super::{Data, Incident};
-use crate::catalog::{Framework, Knob, Layer, Lever, Trait};
+use crate::catalog::{Framework, Knob, Layer, Trait};
 use crate::config::{self, Config, Offer, Program, Scope, Setting};
-use crate::facts::{Activity, Claim, Command, Located, Param, Sign, Space, Span, Style};
+use crate::facts::{Activity, Claim, Command, Lever, Located, Param, Sign, Space, Span, Style};
 use crate::report::{ChangeKind, MemorySpace};
 
 struct At<'a> {
@@ -59,10 +59,10 @@ impl<'a> Incident<'a> {
         let applies =
             |offer: &Offer<'a>| self.is_of_this_runtime(offer) && self.admits(offer.knob) && self.can_reach(offer);
         let own = self.config.setting(lever, applies);
-        let is_a_loaders = |setting: &Setting<'_>| setting.source.is_some_and(|source| source.role.is_some());
+        let is_from_a_loader = |setting: &Setting<'_>| setting.source.is_some_and(|source| source.role.is_some());
         // A script that only predicts has one loader, whatever it is called.
-        if lever == Lever::BatchSize && self.infers() && !own.as_ref().is_some_and(is_a_loaders) {
-            let only = self.config.setting(Lever::EvalBatchSize, applies).filter(is_a_loaders);
+        if lever == Lever::BatchSize && self.infers() && !own.as_ref().is_some_and(is_from_a_loader) {
+            let only = self.config.setting(Lever::EvalBatchSize, applies).filter(is_from_a_loader);
             return only.or(self.samples_as_batch()).or(own);
         }
         own

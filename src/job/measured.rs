@@ -3,9 +3,8 @@
 use super::Incident;
 use super::whole::Job;
 use crate::budget::{Budget, Part};
-use crate::catalog::Lever;
 use crate::config::Precision;
-use crate::facts::{Activity, Bytes, Event, Inspection, Located, Roles, Space, Span, Value};
+use crate::facts::{Activity, Bytes, Event, Inspection, Lever, Located, Roles, Space, Span, Value};
 
 /// A pass that has barely begun says little of the rest.
 const LEAST_REACHED: f64 = 0.05;

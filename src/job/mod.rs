@@ -33,6 +33,7 @@ pub use activity::{Doing, Source};
 pub use arrays::LONG_AXIS;
 pub use failure::distinct_buffers;
 pub use fate::Fate;
+pub use figures::JAX_DEFAULT_FRACTION;
 pub use first_bad::FirstBad;
 pub use kind::{Data, Hardware};
 pub use ledger::{MUCH_IDLE, Range};

@@ -2,7 +2,8 @@
 
 use super::{Gap, Incident, Need};
 use crate::budget::FILL;
-use crate::catalog::{Format, Layer, Lever, Runtime};
+use crate::catalog::{Format, Layer, Runtime};
+use crate::facts::Lever;
 use crate::facts::{Claim, Param, Work};
 
 impl Need {
@@ -38,7 +39,7 @@ impl Incident<'_> {
         self.work().or(signs.into_iter().find(|(_, holds)| *holds).map(|(work, _)| work))
     }
 
-    /// The usual programs for this work, in place of any that the job does not name. Its fixes are spelt for them.
+    /// The usual programs for this work, in place of any that the job does not name. Its fixes are spelled for them.
     pub fn usual_programs(&self, work: Work) -> Vec<&'static str> {
         let Some(known) = &self.model else { return Vec::new() };
         let has_layer = |layer| self.frameworks().any(|seen| seen.framework.layer <= layer);

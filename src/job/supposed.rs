@@ -3,9 +3,9 @@
 use super::Incident;
 use super::model::Known;
 use super::need::Need;
-use crate::catalog::{Lever, Model};
+use crate::catalog::Model;
 use crate::config::Precision;
-use crate::facts::{Bytes, Figure, Located, Progress, Work};
+use crate::facts::{Bytes, Figure, Lever, Located, Progress, Work};
 
 /// One possible answer to a question.
 #[derive(Debug, Clone, Copy, PartialEq)]

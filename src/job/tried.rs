@@ -1,9 +1,9 @@
 //! The changes that the user has made in vain.
 
 use super::{Incident, Supposed};
-use crate::catalog::{Knob, Lever};
+use crate::catalog::Knob;
 use crate::config::Precision;
-use crate::facts::{Param, Tried, Value};
+use crate::facts::{Lever, Param, Tried, Value};
 
 impl Incident<'_> {
     /// Each try of this lever, under any of its names.

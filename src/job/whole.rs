@@ -3,13 +3,14 @@
 use fnv::FnvHashSet;
 use itertools::Itertools;
 
-use crate::catalog::{Accelerator, Catalog, Framework, Layer, Lever, Mark, Model};
+use crate::catalog::{Accelerator, Catalog, Framework, Layer, Mark, Model};
+use crate::facts::Lever;
 use crate::facts::{
     Bytes, Command, Facts, Language, Located, Measure, Quantity, Shell, Span, Trace, Value, Work, starts_word,
 };
 use crate::timeline::Runs;
 
-/// A multi-line message, or the lines that pytest puts between, can part an error from its frames this far.
+/// A multi-line message, or the lines that pytest puts between, can separate an error from its frames this far.
 const MAX_LINES_TO_TRACE: u64 = 12;
 
 /// What the log cannot say.

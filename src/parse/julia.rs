@@ -21,9 +21,9 @@ fn pool_error(at: Passage<'_>) -> Option<Shortage> {
     let message = at.following(460).until("Stacktrace").until("Out of GPU memory");
     let opening = at.following(48);
     // Other programs use these words too, but go on differently.
-    let is_julias =
+    let is_from_julia =
         opening.has_any(&["trying to allocate", "Effective", "Stacktrace"]) || at.line_after().text().is_empty();
-    is_julias.then(|| {
+    is_from_julia.then(|| {
         Shortage::device(Producer::Julia).with(status(message)).asking(opening.size_after("trying to allocate"))
     })
 }

@@ -32,6 +32,7 @@ mod unknown_nan;
 mod xla;
 
 pub use figure::read_size;
+#[cfg(feature = "cli")]
 pub use nvidia_smi::devices_from_query;
 #[cfg(feature = "project")]
 pub use settings::bare_model;

@@ -95,6 +95,7 @@ fn csv(at: Passage<'_>, facts: &mut Facts) {
 }
 
 /// Reads the output of `nvidia-smi --query-gpu=... --format=csv`.
+#[cfg(feature = "cli")]
 pub fn devices_from_query(output: &str) -> Vec<Device> {
     let mut lines = output.lines();
     let header = lines.next().unwrap_or_default();

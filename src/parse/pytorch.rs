@@ -72,7 +72,7 @@ fn parenthesised_figures(message: Passage<'_>) -> Figures {
     }
 }
 
-/// From 2.1: `GPU 0 has a total capacity of ...`, at first spelt "capacty".
+/// From 2.1: `GPU 0 has a total capacity of ...`, at first spelled "capacty".
 fn sentence_figures(message: Passage<'_>) -> Figures {
     let opening = message.until(" of which");
     let mut figures = Figures {

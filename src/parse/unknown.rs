@@ -124,13 +124,13 @@ fn shortage(at: Passage<'_>, facts: &mut Facts) {
         return;
     }
     // In Python only PyTorch has a class of this name.
-    let is_pytorchs = is_heading && is_bare_class && !line.contains("ray.");
+    let is_from_pytorch = is_heading && is_bare_class && !line.contains("ray.");
     // Words that name no memory are of the one that the lines around them speak of.
     let is_near_a_devices =
         || has_any(&at.line().through(600).text().to_ascii_lowercase(), &["gpu memory", "cuda out of"]);
     let space = if is_shared {
         Space::Shared
-    } else if (has_any(&line, &DEVICE_WORDS) || is_pytorchs || is_near_a_devices()) && !is_over {
+    } else if (has_any(&line, &DEVICE_WORDS) || is_from_pytorch || is_near_a_devices()) && !is_over {
         Space::Device
     } else {
         Space::Host

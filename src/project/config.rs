@@ -42,8 +42,8 @@ pub fn parse(reader: &mut Reader<'_>, file: usize) -> Option<Held> {
         if reader.store.path(file).to_ascii_lowercase().ends_with(".toml") { "TOML" } else { "YAML or JSON" };
     match try_parse(reader, file) {
         Ok(held) => return Some(held),
-        Err(Fault::TooDeep) => reader.store.is_too_complex(file),
-        Err(Fault::Syntax(offset)) => reader.store.does_not_parse(file, language, offset),
+        Err(Fault::TooDeep) => reader.store.note_too_complex(file),
+        Err(Fault::Syntax(offset)) => reader.store.note_syntax_error(file, language, offset),
     }
     None
 }
@@ -88,7 +88,7 @@ pub fn load(reader: &mut Reader<'_>, file: usize) -> Option<usize> {
     let table = with_includes(reader, file, &mut Vec::new())?;
     interpolate(reader, table);
     if !reader.heap.leaves(table).1 {
-        reader.store.is_too_complex(file);
+        reader.store.note_too_complex(file);
     }
     reader.loaded.push(file);
     mentions::in_config(reader, table);
@@ -98,7 +98,7 @@ pub fn load(reader: &mut Reader<'_>, file: usize) -> Option<usize> {
 
 fn with_includes(reader: &mut Reader<'_>, file: usize, seen: &mut Vec<usize>) -> Option<usize> {
     if seen.contains(&file) || seen.len() >= MAX_INCLUDES {
-        reader.store.is_too_complex(file);
+        reader.store.note_too_complex(file);
         return None;
     }
     seen.push(file);

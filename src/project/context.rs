@@ -4,7 +4,6 @@ use itertools::Itertools;
 
 use super::arguments::Arguments;
 use super::shell::Shell;
-use super::store::SyntaxError;
 use super::uses::{Rank, names_evaluation};
 use super::{Reader, config, julia, launcher, make, notebook, python};
 use crate::catalog::names;
@@ -67,7 +66,8 @@ pub fn read(reader: &mut Reader<'_>, name: &str, text: &str) {
 }
 
 /// Why a file cannot be used with `--context`.
-pub fn syntax_error_in(name: &str, text: &str) -> Option<SyntaxError> {
+#[cfg(feature = "cli")]
+pub fn syntax_error_in(name: &str, text: &str) -> Option<super::SyntaxError> {
     let mut reader = Reader::new(None);
     read(&mut reader, name, text);
     reader.store.first_syntax_error

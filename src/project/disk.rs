@@ -16,6 +16,8 @@ const MAX_LISTED: usize = 2000;
 /// A data set's folder can hold millions.
 const MAX_LOOKED_AT: usize = 20_000;
 
+type Listings = HashMap<PathBuf, Vec<String>>;
+
 #[derive(Debug, Clone)]
 pub struct Disk {
     root: PathBuf,
@@ -24,7 +26,7 @@ pub struct Disk {
     /// Shared with every disk that is made from this one.
     read: Arc<Mutex<BTreeSet<PathBuf>>>,
     /// The folders that have been listed, if they are taken not to change.
-    listed: Option<Arc<Mutex<HashMap<PathBuf, Vec<String>>>>>,
+    listed: Option<Arc<Mutex<Listings>>>,
 }
 
 impl Disk {
@@ -33,39 +35,47 @@ impl Disk {
         Self { root, beside: None, log_time: None, read: Arc::default(), listed: None }
     }
 
+    #[cfg(feature = "cli")]
     pub fn in_folder(&self, folder: &Path) -> Self {
         Self { read: self.read.clone(), listed: self.listed.clone(), ..Self::new(folder) }
     }
 
     /// For many jobs at once: it lists each folder once, as do the disks that are made from it.
+    #[cfg(feature = "cli")]
     pub fn remembering(self) -> Self {
         Self { listed: Some(Arc::default()), ..self }
     }
 
+    #[cfg(feature = "cli")]
     pub fn root(&self) -> &Path {
         &self.root
     }
 
+    #[cfg(feature = "cli")]
     pub fn files_read(&self) -> Vec<PathBuf> {
         self.read.lock().unwrap_or_else(PoisonError::into_inner).iter().cloned().collect()
     }
 
     /// Lets the run's record be read from beside its log, wherever that is.
+    #[cfg(feature = "cli")]
     pub fn with_log(self, log: &Path) -> Self {
         Self { beside: fs::canonicalize(log).ok().and_then(|log| Some(log.parent()?.to_owned())), ..self }
     }
 
     /// The same for all of a run's folder.
+    #[cfg(feature = "cli")]
     pub fn with_run(self, folder: &Path) -> Self {
         Self { beside: fs::canonicalize(folder).ok(), ..self }
     }
 
     /// One with no files, so that only a run's own record is read.
+    #[cfg(feature = "cli")]
     pub fn empty() -> Self {
         Self::new(Path::new("(no project)"))
     }
 
     /// A file that was saved after this may not be what the job read.
+    #[cfg(feature = "cli")]
     pub fn with_log_time(self, log_time: Option<SystemTime>) -> Self {
         Self { log_time, ..self }
     }

@@ -110,7 +110,7 @@ impl Composer<'_, '_> {
         let paths = self.folders.iter().map(|folder| format!("{}.yaml", joined(folder, name))).collect_vec();
         let file = paths.iter().find_map(|path| self.reader.store.open(path));
         if self.files > MAX_FILES {
-            file.into_iter().for_each(|file| self.reader.store.is_too_complex(file));
+            file.into_iter().for_each(|file| self.reader.store.note_too_complex(file));
             return None;
         }
         let (own, header) = match file {

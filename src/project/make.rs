@@ -137,7 +137,7 @@ impl Make<'_, '_> {
     fn include(&mut self, path: &Text, depth: usize) {
         match self.store.open(&text_of(&self.expand(path, 0))) {
             Some(file) if depth < MAX_INCLUDE_DEPTH => self.read(file, depth + 1),
-            Some(_) => self.store.is_too_complex(path.file),
+            Some(_) => self.store.note_too_complex(path.file),
             None => {}
         }
     }

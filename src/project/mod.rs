@@ -26,11 +26,16 @@ mod uses;
 mod values;
 
 pub use config::is_config;
-pub use context::{ENDINGS as CONTEXT_ENDINGS, can_read as can_read_context, read as read_context, syntax_error_in};
+#[cfg(feature = "cli")]
+pub use context::syntax_error_in;
+pub use context::{ENDINGS as CONTEXT_ENDINGS, can_read as can_read_context, read as read_context};
 pub use disk::Disk;
+#[cfg(feature = "cli")]
 pub use launcher::sbatch_option;
 pub use shell::UNKNOWN;
-pub use store::{Files, SyntaxError};
+pub use store::Files;
+#[cfg(feature = "cli")]
+pub use store::SyntaxError;
 
 use std::rc::Rc;
 

@@ -42,9 +42,10 @@ pub fn read(reader: &mut Reader<'_>, leads: &Leads<'_>) -> Option<Arguments> {
         // People leave wandb's metadata out of a repository, since it names their machine.
         let config =
             is_a_log("output.log").then(|| reader.store.open_quietly(&joined(folder, "config.yaml"))).flatten();
-        let is_wandbs = config.is_some_and(|file| reader.store.text(file).contains("\n  value:"));
-        let mut is_marked =
-            |mark: &str| (is_wandbs && mark.starts_with("wandb")) || reader.store.open(&joined(folder, mark)).is_some();
+        let is_from_wandb = config.is_some_and(|file| reader.store.text(file).contains("\n  value:"));
+        let mut is_marked = |mark: &str| {
+            (is_from_wandb && mark.starts_with("wandb")) || reader.store.open(&joined(folder, mark)).is_some()
+        };
         let marked = RECORDS.iter().filter(|(mark, _)| is_marked(mark));
         let beside_a_loss = BESIDE_A_LOSS.iter().filter(|(loss, _)| is_a_log(loss));
         for settings in marked.chain(beside_a_loss).map(|(_, settings)| settings).unique().collect_vec() {

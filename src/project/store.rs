@@ -26,6 +26,7 @@ pub trait Files: std::fmt::Debug + Send + Sync {
 }
 
 #[derive(Clone, Copy)]
+#[cfg_attr(not(feature = "cli"), expect(dead_code, reason = "only the command refuses such a file"))]
 pub struct SyntaxError {
     pub language: &'static str,
     /// Where the parser stopped. Its own message would quote the file, which may hold anything.
@@ -159,13 +160,13 @@ impl<'f> Store<'f> {
         }
     }
 
-    pub fn does_not_parse(&mut self, file: usize, language: &'static str, offset: usize) {
+    pub fn note_syntax_error(&mut self, file: usize, language: &'static str, offset: usize) {
         self.first_syntax_error.get_or_insert(SyntaxError { language, offset });
         let line = self.line_at(file, offset.min(self.text(file).len()));
         self.notice(format!("{}:{line} does not parse as {language}, so its settings were not read.", self.path(file)));
     }
 
-    pub fn is_too_complex(&mut self, file: usize) {
+    pub fn note_too_complex(&mut self, file: usize) {
         self.is_cut_short = true;
         if !self.allowance.is_spent() {
             self.notice(format!(

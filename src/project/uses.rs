@@ -5,7 +5,8 @@ use itertools::Itertools;
 use super::allowance::Allowance;
 use super::shell::UNKNOWN;
 use super::values::{Held, Traced};
-use crate::catalog::{Lever, names};
+use crate::catalog::names;
+use crate::facts::Lever;
 use crate::facts::{Authority, Claim, Doubt, Origin, Param, Style, Value, normalise_name};
 
 const EVALUATION_WORDS: [&str; 10] =

@@ -11,6 +11,7 @@ pub fn plain(text: &str) -> String {
 }
 
 /// For XML and HTML, whose readers turn the references back.
+#[cfg(feature = "cli")]
 pub fn markup(text: &str) -> String {
     let text = hashes(text, "#&#35;");
     let line = |line: &str| {

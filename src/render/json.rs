@@ -8,10 +8,12 @@ pub fn pretty(value: &impl Serialize) -> String {
 }
 
 /// One line of JSON Lines.
+#[cfg(feature = "cli")]
 pub fn line(report: &Report) -> String {
     finish(serde_json::to_string(report))
 }
 
+#[cfg(feature = "cli")]
 pub fn schema() -> String {
     pretty(&schemars::schema_for!(Report))
 }

@@ -104,7 +104,7 @@ fn fenced(text: &str) -> String {
 }
 
 /// Backslashes stop Markdown and HTML. They do not stop GitHub from linking addresses, mentions and issue
-/// numbers, so those are parted by a zero-width space.
+/// numbers, so those are separated by a zero-width space.
 pub fn escape(text: &str) -> String {
     let mut escaped = String::with_capacity(text.len());
     let mut previous = ' ';

@@ -6,6 +6,7 @@ pub struct Setup<'a> {
     pub width: usize,
     pub color: bool,
     /// The path in the checkout of a file that a frame names, if it is there.
+    #[cfg_attr(not(feature = "cli"), expect(dead_code, reason = "only the formats for CI read it"))]
     pub in_checkout: &'a dyn Fn(&str) -> Option<String>,
 }
 

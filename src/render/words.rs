@@ -22,7 +22,7 @@ pub fn other_failure(report: &Report) -> &'static str {
         _ if report.attempts.len() > 1 && report.ending == Ending::Failed => "The retry died of something else",
         Ending::CutOff => "The job died, and its traceback is cut off before the error",
         Ending::NoReason => "The job died, and nothing in the log points to memory or numbers",
-        Ending::Unexplained => "The job died, perhaps for want of memory",
+        Ending::Unexplained => "The job died, perhaps for lack of memory",
         _ => "The job died of something other than memory or numbers",
     }
 }

@@ -66,7 +66,7 @@ impl Cause {
     }
 
     /// Whether the job's own arrays are too large, so that its budget can plan the fix.
-    pub(crate) fn is_for_want_of_room(self) -> bool {
+    pub(crate) fn is_lack_of_memory(self) -> bool {
         matches!(
             self,
             Self::BatchSize

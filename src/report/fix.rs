@@ -74,6 +74,7 @@ impl Fix {
     const WITHHELD: &str = "No patch: ";
 
     /// Whether `--apply` and `--retry` may make it.
+    #[cfg(feature = "cli")]
     pub(crate) fn may_be_made(&self) -> bool {
         !self.can_hurt && self.when.is_none()
     }

@@ -3,10 +3,11 @@ use super::remedy::{Aim, Remedies};
 use super::signal::Fact::{Budget, Holders, Message, Setting};
 use super::signal::{Prior, Signal, at, holds, proves, shown};
 use super::sizing::{
-    has_simulator, if_shown, larger_share, server_share, share_that_fits, smaller_share, smaller_weights,
+    HIGHEST_SHARE, has_simulator, if_shown, larger_share, server_share, share_that_fits, smaller_share, smaller_weights,
 };
 use super::wording::request_phrase;
-use crate::catalog::{Lever, Trait};
+use crate::catalog::Trait;
+use crate::facts::Lever;
 use crate::facts::{Activity, Bytes, Located, Pool, Sign, Span, Trouble, Value};
 use crate::job::Incident;
 use crate::report::{Basis, Cause, Effect};
@@ -28,7 +29,6 @@ pub const RULE: Rule = Rule {
     remedies,
 };
 
-const HIGHEST_FRACTION: f64 = 0.95;
 const SMALL_FRACTION: f64 = 0.5;
 
 const SIGNALS: &[Signal] = &[
@@ -138,9 +138,8 @@ fn remedies<'a>(it: &Incident<'a>) -> Remedies<'a> {
             .aim(Lever::BatchSize, Aim::Scale(0.5, "to leave room outside the pool")),
         Limit::Cap => {
             let total = it.shortage().and_then(|shortage| shortage.figures.total);
-            let most = total
-                .and_then(|total| i64::try_from(total.bytes.times(HIGHEST_FRACTION).0).ok())
-                .filter(|most| *most > 0);
+            let most =
+                total.and_then(|total| i64::try_from(total.bytes.times(HIGHEST_SHARE).0).ok()).filter(|most| *most > 0);
             remedies
                 .aim(
                     Lever::MemoryCap,
@@ -157,7 +156,7 @@ fn remedies<'a>(it: &Incident<'a>) -> Remedies<'a> {
 }
 
 pub fn whole_card() -> Aim {
-    Aim::Exactly(Value::Float(HIGHEST_FRACTION), Basis::Default, "nearly all of the card".into())
+    Aim::Exactly(Value::Float(HIGHEST_SHARE), Basis::Default, "nearly all of the card".into())
 }
 
 enum Limit {
@@ -213,7 +212,7 @@ fn is_at_cap(it: &Incident<'_>) -> bool {
         .unwrap_or_default();
     // With no card known, a limit that was worked out is only what the job could reach.
     let is_printed = figures.limit.is_some_and(|limit| !limit.derived);
-    let is_a_cap = |limit: Bytes| figures.total.map_or(is_printed, |total| limit < total.bytes.times(HIGHEST_FRACTION));
+    let is_a_cap = |limit: Bytes| figures.total.map_or(is_printed, |total| limit < total.bytes.times(HIGHEST_SHARE));
     !matches!(it.pool(), Pool::Region | Pool::Watermark)
         && figures.limit.is_some_and(|limit| {
             is_a_cap(limit.bytes) && held + it.requested().unwrap_or_default() >= limit.bytes.times(0.98)
@@ -235,7 +234,7 @@ pub fn small_fraction(it: &Incident<'_>) -> Option<Located<f64>> {
 fn need_within_card(it: &Incident<'_>) -> Option<Located<Bytes>> {
     let figures = &it.shortage()?.figures;
     let (pool, total) = (figures.limit?.bytes, figures.total?.bytes);
-    it.program?.total.filter(|need| need.value > pool && need.value < total.times(HIGHEST_FRACTION))
+    it.program?.total.filter(|need| need.value > pool && need.value < total.times(HIGHEST_SHARE))
 }
 
 fn preallocates(it: &Incident<'_>) -> bool {

@@ -7,9 +7,9 @@ use super::sizing::{
     smaller_share,
 };
 use super::wording::{percent, request_phrase};
-use crate::catalog::{Lever, Trait};
+use crate::catalog::Trait;
 use crate::config::Precision;
-use crate::facts::{Activity, Bytes, Sign, Trouble, Work};
+use crate::facts::{Activity, Bytes, Lever, Sign, Trouble, Work};
 use crate::job::{Data, Incident, Measured};
 use crate::report::{Cause, Effect};
 

@@ -3,7 +3,7 @@ use super::remedy::Remedies;
 use super::signal::Fact::{Course, Holders, Kind, Place};
 use super::signal::{Prior, Signal, announced, at, holds, in_frame};
 use super::wording::request_phrase;
-use crate::catalog::Lever;
+use crate::facts::Lever;
 use crate::facts::{Activity, Sign};
 use crate::job::{Doing, Incident};
 use crate::report::{Cause, Effect};

@@ -3,7 +3,7 @@ use super::remedy::{Aim, Remedies};
 use super::signal::Fact::{Message, Place, Setting};
 use super::signal::{Prior, Signal, at, holds, proves};
 use super::sizing::{if_shown, more_ram, quarter};
-use crate::catalog::Lever;
+use crate::facts::Lever;
 use crate::facts::{Sign, Trouble};
 use crate::job::Incident;
 use crate::report::{Cause, Effect};

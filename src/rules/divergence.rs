@@ -3,9 +3,8 @@ use super::remedy::{Aim, Remedies};
 use super::signal::Fact::{Course, Message, Place, Probe, Setting};
 use super::signal::{Prior, Signal, at, excludes, holds, proves};
 use super::wording::figure;
-use crate::catalog::Lever;
 use crate::config::Precision;
-use crate::facts::{BadValue, Located, Metric, Sign, Span, Work};
+use crate::facts::{BadValue, Lever, Located, Metric, Sign, Span, Work};
 use crate::job::{FirstBad, Incident};
 use crate::report::{Cause, Effect};
 

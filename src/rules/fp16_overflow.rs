@@ -3,9 +3,9 @@ use super::remedy::Remedies;
 use super::sampling_parameters::cold;
 use super::signal::Fact::{Course, Kind, Message, Place, Probe, Setting};
 use super::signal::{Prior, Signal, at, excludes, holds, proves, shown};
-use crate::catalog::{Lever, Trait};
+use crate::catalog::Trait;
 use crate::config::Precision;
-use crate::facts::{BadValue, Finiteness, Metric, Sign, Span};
+use crate::facts::{BadValue, Finiteness, Lever, Metric, Sign, Span};
 use crate::job::{FirstBad, Incident};
 use crate::report::{Cause, Effect};
 

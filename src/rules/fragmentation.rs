@@ -3,7 +3,7 @@ use super::remedy::{Aim, Remedies};
 use super::signal::Fact::{Holders, Kind, Message, Request};
 use super::signal::{Prior, Signal, at, excludes, holds, proves, shown};
 use super::wording::{capacity_name, percent};
-use crate::catalog::Lever;
+use crate::facts::Lever;
 use crate::facts::{Bytes, Pool, PoolTable, Producer, Sign, Trouble};
 use crate::job::{Incident, MUCH_IDLE};
 use crate::report::{Cause, Effect};

@@ -5,7 +5,7 @@ use super::signal::Fact::{Holders, Kind, Message, Place, Request, Shape};
 use super::signal::{Prior, Signal, at, holds, shown};
 use super::sizing::{ASSUMED_MEMORY, PARTS_OTHERWISE, if_shown, quarter, shrink, smaller_sample};
 use super::wording::{capacity_name, request_phrase};
-use crate::catalog::Lever;
+use crate::facts::Lever;
 use crate::facts::{Activity, Bytes, Quantity, Sign, Trouble, Work};
 use crate::job::Incident;
 use crate::report::{Cause, Effect};

@@ -2,7 +2,7 @@ use super::Rule;
 use super::remedy::{Aim, Remedies};
 use super::signal::Fact::{Holders, Kind};
 use super::signal::{Prior, Signal, holds, proves, shown};
-use crate::catalog::Lever;
+use crate::facts::Lever;
 use crate::facts::{Bytes, Device, DeviceProcess, Idleness};
 use crate::job::{Incident, Subject};
 use crate::report::{Cause, Effect};

@@ -4,7 +4,7 @@ use super::signal::Fact::{Holders, Message, Place, Request};
 use super::signal::{Prior, Signal, at, holds, shown};
 use super::sizing::{if_shown, more_ram, quarter};
 use super::wording::{capacity_name, request_phrase};
-use crate::catalog::Lever;
+use crate::facts::Lever;
 use crate::facts::{Activity, Frame, Producer, Quantity, Sign, Span, Trouble};
 use crate::job::Incident;
 use crate::report::{Cause, Effect};

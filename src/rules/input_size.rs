@@ -4,7 +4,8 @@ use super::signal::Fact::{Budget, Course, Kind, Place, Probe, Request, Setting, 
 use super::signal::{Prior, Signal, at, holds};
 use super::sizing::{if_shown, measured_step, one_sample_fits, shrink, smaller_sample, smaller_share};
 use super::wording::request_phrase;
-use crate::catalog::{Lever, Trait};
+use crate::catalog::Trait;
+use crate::facts::Lever;
 use crate::facts::{Activity, Bytes, Located, Pool, Sign, Span, Work};
 use crate::job::{Data, Incident, LONG_AXIS};
 use crate::report::{Cause, Effect};

@@ -2,7 +2,7 @@ use super::Rule;
 use super::remedy::Remedies;
 use super::signal::Fact::{Course, Kind, Message, Place, Setting};
 use super::signal::{Prior, Signal, at, holds, proves};
-use crate::catalog::Lever;
+use crate::facts::Lever;
 use crate::facts::{BadValue, Finiteness, Metric, Sign, Span};
 use crate::job::{FirstBad, Incident};
 use crate::report::{Cause, Effect};

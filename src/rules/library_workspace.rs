@@ -2,7 +2,7 @@ use super::Rule;
 use super::remedy::{Aim, Remedies};
 use super::signal::Fact::{Message, Place, Request};
 use super::signal::{Prior, Signal, at, holds};
-use crate::catalog::Lever;
+use crate::facts::Lever;
 use crate::facts::{Activity, Bytes, Pool, Trouble, Work};
 use crate::job::Incident;
 use crate::report::{Cause, Effect};

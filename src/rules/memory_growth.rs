@@ -4,7 +4,7 @@ use super::signal::Fact::{Course, Holders, Place, Probe, Request};
 use super::signal::{Prior, Signal, at, excludes, holds, proves};
 use super::sizing::if_shown;
 use super::wording::{holding, request_phrase};
-use crate::catalog::Lever;
+use crate::facts::Lever;
 use crate::facts::{Activity, Bytes, Holder, Located, Piling, Quantity, Trouble, grouped};
 use crate::job::{Incident, Measured};
 use crate::report::{Cause, Effect};

@@ -35,6 +35,7 @@ mod weighing;
 mod wording;
 
 pub use kv_cache::LEAST_USEFUL_CONTEXT;
+#[cfg(feature = "cli")]
 pub use precision_ineffective::{LEAST_SAVING, REASONS as MIXED_PRECISION_REASONS};
 pub use remedy::{Aim, Fit, Growth, Remedies, Remedy};
 pub use signal::Evidence;
@@ -51,6 +52,7 @@ use signal::{Prior, Signal};
 pub struct Rule {
     pub cause: Cause,
     /// What `oomdoc explain` shows. Its first line is the title.
+    #[cfg_attr(not(feature = "cli"), expect(dead_code, reason = "only `oomdoc explain` shows it"))]
     pub page: &'static str,
     /// Whether such a failure can have this cause at all.
     applies: fn(&Incident<'_>) -> bool,
@@ -102,6 +104,7 @@ impl Rule {
         most.first().copied().filter(|_| most.len() < Work::ALL.len())
     }
 
+    #[cfg(feature = "cli")]
     pub fn title(&self) -> &'static str {
         self.page.lines().next().unwrap_or_default().trim_start_matches("# ")
     }

@@ -4,7 +4,7 @@ use super::signal::Fact::{Budget, Course, Holders, Kind, Message, Place, Probe, 
 use super::signal::{Evidence, Prior, Signal, announced, at, excludes, holds, in_frame, proves};
 use super::sizing::{more_ram, smaller_weights};
 use super::wording::request_phrase;
-use crate::catalog::Lever;
+use crate::facts::Lever;
 use crate::facts::{Activity, Bytes, Located, Producer, Quantity, Sign, Trouble, Work};
 use crate::job::{Data, Doing, Incident, LONG_AXIS, Measured};
 use crate::report::{Cause, Effect};

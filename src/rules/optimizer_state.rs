@@ -3,7 +3,7 @@ use super::remedy::{Aim, Remedies};
 use super::signal::Fact::{Budget, Course, Holders, Place, Probe, Setting};
 use super::signal::{Prior, Signal, at, excludes, holds, proves};
 use super::wording::request_phrase;
-use crate::catalog::Lever;
+use crate::facts::Lever;
 use crate::facts::{Activity, Sign};
 use crate::job::Incident;
 use crate::report::{Cause, Effect};

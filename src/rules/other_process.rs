@@ -3,7 +3,7 @@ use super::remedy::{Aim, Remedies};
 use super::signal::Fact::{Holders, Message, Place};
 use super::signal::{Evidence, Prior, Signal, at, holds, proves, shown};
 use super::sizing::{has_simulator, if_shown, share_that_fits};
-use crate::catalog::Lever;
+use crate::facts::Lever;
 use crate::facts::{Activity, Bytes, Device, Pool, Sign, Trouble, Value};
 use crate::job::{Incident, Range};
 use crate::report::{Basis, Cause, Effect};

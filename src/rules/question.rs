@@ -3,9 +3,8 @@
 use itertools::Itertools;
 
 use super::weighing::weigh;
-use crate::catalog::Lever;
 use crate::config::Precision;
-use crate::facts::{Bytes, Sign, Work, is_plain_name};
+use crate::facts::{Bytes, Lever, Sign, Work, is_plain_name};
 use crate::job::{Data, Incident, Supposed};
 use crate::report::{Cause, Fix, Question};
 

@@ -1,6 +1,6 @@
 //! What a rule advises: levers and where they should go, apart from any spelling of them.
 
-use crate::catalog::Lever;
+use crate::facts::Lever;
 use crate::facts::{Bytes, Claim, Holder, Value};
 use crate::report::{Basis, Effect};
 

@@ -4,9 +4,9 @@ use super::signal::Fact::{Kind, Message, Place, Request, Setting, Shape};
 use super::signal::{Prior, Signal, announced, at, holds, in_frame, proves, shown};
 use super::sizing::PARTS_OTHERWISE;
 use super::wording::{capacity_name, request_phrase};
-use crate::catalog::Lever;
+use crate::facts::Lever;
 use crate::facts::{Activity, Bytes, Quantity, Sign, Span, grouped};
-use crate::job::Incident;
+use crate::job::{Incident, JAX_DEFAULT_FRACTION};
 use crate::report::{Cause, Effect};
 
 pub const RULE: Rule = Rule {
@@ -127,7 +127,7 @@ fn remedies<'a>(it: &Incident<'a>) -> Remedies<'a> {
         .switch(&[Lever::BufferLayout])
         .act("Store less for each step", "# smaller observations, or uint8 in place of floats", Effect::Experiment)
         .useless(&[Lever::BatchSize, Lever::Environments])
-        .when(it.request_share() > Some(1.0 / 0.75) && it.is_on_device(), |remedies| {
+        .when(it.request_share() > Some(1.0 / JAX_DEFAULT_FRACTION) && it.is_on_device(), |remedies| {
             remedies.useless(&[Lever::MemoryFraction])
         })
 }

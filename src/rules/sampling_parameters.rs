@@ -2,7 +2,7 @@ use super::Rule;
 use super::remedy::{Aim, Remedies};
 use super::signal::Fact::{Message, Place, Probe, Setting};
 use super::signal::{Prior, Signal, at, excludes, holds, proves};
-use crate::catalog::Lever;
+use crate::facts::Lever;
 use crate::facts::{Activity, BadValue, Sign, Span, Value};
 use crate::job::{FirstBad, Incident};
 use crate::report::{Basis, Cause, Effect};

@@ -1,7 +1,7 @@
 use super::Rule;
 use super::remedy::{Aim, Remedies};
 use super::signal::{Prior, Signal, holds, proves};
-use crate::catalog::Lever;
+use crate::facts::Lever;
 use crate::facts::{Bytes, Param, Pool, Space, Trouble, Value, Work};
 use crate::job::Incident;
 use crate::report::{Basis, Cause, Effect};

@@ -1,21 +1,22 @@
 //! How far to move the levers that several causes share.
 
 use super::remedy::{Aim, Fit, Growth, Remedies};
+use crate::budget::VLLM_SHARE;
 use crate::budget::{FILL, HALF, Setup};
-use crate::catalog::{Format, Lever, Trait};
+use crate::catalog::{Format, Trait};
 use crate::config::Precision;
-use crate::facts::{Activity, Bytes, Gaps, Located, Quantity, Sign, Trouble, Value, grouped};
+use crate::facts::{Activity, Bytes, Gaps, Lever, Located, Quantity, Sign, Trouble, Value, grouped};
 use crate::job::{Data, Incident, Measured};
 use crate::report::{Basis, Effect};
 
-/// In training, the largest array that passed took 23 to 28% of the memory, so it is aimed at a fifth.
+/// In training, the largest array that fits takes 23 to 28% of the memory, so it is aimed at a fifth.
 const PARTS_IN_TRAINING: u8 = 5;
-/// Elsewhere it took 40 to 47%, because a second one is alive beside it, so it is aimed at a third.
+/// Elsewhere it takes 40 to 47%, because a second one is alive beside it, so it is aimed at a third.
 pub const PARTS_OTHERWISE: u8 = 3;
 /// Stands in for a capacity that nothing gives, where a quarter of the array would still be absurd.
 pub const ASSUMED_MEMORY: Bytes = Bytes::gib(16);
 
-/// Above this, a server's larger share gains little and starves the CUDA context.
+/// Above this, a pool's or a server's larger share gains little and starves the CUDA context.
 pub const HIGHEST_SHARE: f64 = 0.95;
 
 pub fn quarter() -> Aim {
@@ -153,11 +154,10 @@ pub fn share_that_fits(it: &Incident<'_>) -> Option<Aim> {
 }
 
 pub fn larger_share(it: &Incident<'_>) -> Option<Aim> {
-    const USUAL: f64 = 0.9;
     let share = match server_share(it) {
         Some(HIGHEST_SHARE..) => return None,
-        Some(USUAL..) => HIGHEST_SHARE,
-        _ => USUAL,
+        Some(VLLM_SHARE..) => HIGHEST_SHARE,
+        _ => VLLM_SHARE,
     };
     Some(Aim::Exactly(
         Value::Float(share),

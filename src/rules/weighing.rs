@@ -23,7 +23,10 @@ const RIVALS_MARGIN: i32 = 3;
 const MAX_ALTERNATIVES: usize = 3;
 
 pub struct Fired {
-    #[cfg_attr(not(feature = "stages"), allow(dead_code, reason = "only the signals' records read it"))]
+    #[cfg_attr(
+        not(any(feature = "stages", all(test, feature = "cli"))),
+        expect(dead_code, reason = "only the signals' records read it")
+    )]
     pub id: &'static str,
     pub bearing: Bearing,
     pub evidence: Evidence,

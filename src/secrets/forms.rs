@@ -61,7 +61,7 @@ fn in_word(word: &str) -> Vec<&str> {
     if let Some(body) = PREFIXES.iter().find_map(|prefix| word.strip_prefix(prefix)).filter(|body| is_issued(body)) {
         return vec![body];
     }
-    // Dots part a file's name from its ending, which is worth keeping. C++ mangles names to look much the same.
+    // Dots separate a file's name from its ending, which is worth keeping. C++ mangles names to look much the same.
     let has_random_run = |part: &&str| part.split(['_', '-', '+']).any(is_random);
     word.split('.').filter(|part| !part.starts_with("_Z")).filter(has_random_run).collect()
 }

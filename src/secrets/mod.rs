@@ -1,7 +1,7 @@
 //! Makes text safe to show: no secrets, and no characters that a terminal or a reader would obey.
 //!
 //! A report is masked once, when it is finished. Other code masks only what it is about to cut or quote for a shell,
-//! since that could part a secret from the name that gives it away.
+//! since that could separate a secret from the name that gives it away.
 
 mod forms;
 mod names;

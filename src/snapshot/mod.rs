@@ -16,6 +16,7 @@ mod state;
 
 use std::io::{self, Read};
 
+#[cfg(feature = "cli")]
 pub use pickle::check_ends;
 pub use state::{Refused, State};
 

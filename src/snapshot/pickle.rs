@@ -3,7 +3,7 @@
 //! A pickler fills a container before it puts it in another, so each becomes a small value as it is filled, and
 //! whatever the memo shares stays shared.
 
-use std::io::{Read, Seek, SeekFrom};
+use std::io::Read;
 
 use super::records::{Recording, Records, Value};
 use super::{MAX_SIZE, Refusal};
@@ -75,13 +75,14 @@ pub fn read(stream: &mut dyn Read) -> Result<Recording, Refusal> {
 }
 
 /// Tells from its two ends that a large file is not whole, or too large, which saves reading all of it first.
-pub fn check_ends(file: &mut (impl Read + Seek), length: u64) -> Result<(), Refusal> {
+#[cfg(feature = "cli")]
+pub fn check_ends(file: &mut (impl Read + std::io::Seek), length: u64) -> Result<(), Refusal> {
     if length <= BYTES_BESIDE {
         return Ok(());
     }
     let (mut head, mut tail) = ([0; 3], [0; 4]);
     file.read_exact(&mut head)?;
-    file.seek(SeekFrom::End(-4))?;
+    file.seek(std::io::SeekFrom::End(-4))?;
     file.read_exact(&mut tail)?;
     file.rewind()?;
     match head {

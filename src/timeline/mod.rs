@@ -4,6 +4,8 @@ mod quiet;
 mod runs;
 mod series;
 
-pub use quiet::{events as quiet_events, lasting_nan};
+#[cfg(feature = "cli")]
+pub use quiet::lasting_nan;
+pub use quiet::quiet_events;
 pub use runs::{Runs, script};
 pub use series::Series;

@@ -11,7 +11,7 @@ const EXPLODED_LOSS_RATIO: f64 = 1e4;
 const ABSURD_LOSS: f64 = 1e20;
 const FAR_FROM_ZERO: f64 = 0.1;
 
-pub fn events(facts: &Facts) -> Vec<Event> {
+pub fn quiet_events(facts: &Facts) -> Vec<Event> {
     let runs = super::runs::Runs::of(facts);
     let series = Series::all(facts.readings.iter().filter(|reading| runs.is_last(reading.span)));
     let event = |kind, advisory| move |span: Span| Event { span, rank: None, kind, advisory };

@@ -72,7 +72,7 @@ fn only_a_log_that_ends_well_gets_a_tick() {
             "× The job died, and its traceback is cut",
         ),
         ("Process finished with exit code 1\n", "× The job died, and nothing in the log points"),
-        ("Process julia killed\n", "× The job died, perhaps for want of memory"),
+        ("Process julia killed\n", "× The job died, perhaps for lack of memory"),
         ("KeyError: 'x'\n", "× The job died of something other than memory"),
     ] {
         let text = piped(log, &[]).stdout;

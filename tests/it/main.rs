@@ -1,8 +1,7 @@
 //! The tests that use oomdoc as its users do: through the library's API and the binary.
 //! They are one program, so that they link once.
 
-// A helper that cannot set its test up should fail it.
-#![allow(clippy::unwrap_used)]
+#![expect(clippy::unwrap_used, reason = "a helper that cannot set its test up should fail it")]
 
 mod advice;
 mod allocator;

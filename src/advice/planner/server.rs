@@ -3,7 +3,8 @@
 use super::Candidate;
 use crate::advice::Adviser;
 use crate::budget::{Layout, Server, Setup, Sharding, Size};
-use crate::catalog::{Engine, Format, Lever};
+use crate::catalog::{Engine, Format};
+use crate::facts::Lever;
 use crate::facts::{Bytes, Value, grouped};
 use crate::job::{Need, cache_bytes};
 use crate::report::Basis;

@@ -3,9 +3,9 @@
 use itertools::Itertools;
 
 use crate::budget::{FP32, Loss, Setup, Task, VLLM_SHARE, Wrapper};
-use crate::catalog::{Engine, Family, Format, Lever, Model};
+use crate::catalog::{Engine, Family, Format, Model};
 use crate::config::Precision;
-use crate::facts::{Param, Style, Value};
+use crate::facts::{Lever, Param, Style, Value};
 use crate::job::{self, Incident, Need};
 use crate::report::FitSetting;
 

@@ -3,7 +3,8 @@
 use itertools::Itertools;
 
 use crate::budget::Size;
-use crate::catalog::{Family, Lever};
+use crate::catalog::Family;
+use crate::facts::Lever;
 use crate::facts::{Bytes, Param, grouped};
 use crate::job::{Doubt, Gap, Incident, Need};
 use crate::report::Verdict;

@@ -40,7 +40,7 @@ fn every_term_is_found_in_its_sample() {
 
 #[test]
 fn every_phrase_is_found_in_its_place() {
-    assert!(!PHRASES.is_empty() && printed().next().is_some());
+    assert!(!PHRASES.is_empty() && !PRINTED.is_empty());
     for phrase in PHRASES {
         assert!(matches(phrase.words, phrase.place).any(|term| term == phrase.term), "{}", phrase.words);
     }

@@ -102,6 +102,7 @@ impl Format {
     }
 
     /// The mix that comes nearest to this many bytes for each weight; none for a file that is not quantised.
+    #[cfg(feature = "cli")]
     pub fn nearest_gguf(bytes_each: f64) -> Option<Self> {
         let distance = |mix: &&GgufType| (mix.layers / 8.0 - bytes_each).abs();
         GGUF_TYPES

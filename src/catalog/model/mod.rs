@@ -160,6 +160,7 @@ impl Model {
     }
 
     /// The pipeline whose denoiser has this many weights.
+    #[cfg(feature = "cli")]
     pub fn of_denoiser(parameters: f64) -> Option<Self> {
         const SAME: f64 = 0.002;
         by_nearness(Family::Diffusion, parameters).next().filter(|own| (own.parameters / parameters - 1.0).abs() < SAME)

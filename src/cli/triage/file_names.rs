@@ -70,8 +70,9 @@ fn without_rank(name: &str) -> &str {
 /// torchrun writes `attempt_0/3/stderr.log`, and Open MPI `rank.3/stderr`.
 fn without_rank_folder(folder: &str) -> &str {
     let Some((parent, last)) = folder.rsplit_once('/') else { return folder };
-    let is_torchruns = is_number(last) && parent.rsplit('/').next().is_some_and(|name| name.starts_with("attempt_"));
-    if is_torchruns || without_rank(last).is_empty() { parent } else { folder }
+    let is_from_torchrun =
+        is_number(last) && parent.rsplit('/').next().is_some_and(|name| name.starts_with("attempt_"));
+    if is_from_torchrun || without_rank(last).is_empty() { parent } else { folder }
 }
 
 #[cfg(test)]

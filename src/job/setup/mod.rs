@@ -13,7 +13,8 @@ pub use training::{USUAL_ADAPTER, targets};
 
 use super::{Gap, Incident};
 use crate::budget::{Loss, Offload, Optimizer, Setup, Sharding, Task};
-use crate::catalog::{Family, Format, Lever, Model, Trait, release};
+use crate::catalog::{Family, Format, Model, Trait, release};
+use crate::facts::Lever;
 use crate::facts::{Activity, Claim, Param, Sign, Style, Value, Work};
 use crate::report::CurrentSource;
 

@@ -2,7 +2,8 @@
 
 use super::{Doubt, Reader};
 use crate::budget::{FP32, HALF, Optimizer, Setup, Sharding, Task, Wrapper};
-use crate::catalog::{Lever, Trait};
+use crate::catalog::Trait;
+use crate::facts::Lever;
 use crate::facts::Param;
 use crate::job::Gap;
 

@@ -2,7 +2,8 @@
 
 use super::Reader;
 use crate::budget::{FP32, HALF, Server, Setup};
-use crate::catalog::{Engine, Format, Lever, release};
+use crate::catalog::{Engine, Format, release};
+use crate::facts::Lever;
 use crate::facts::{Bytes, Param, Value};
 use crate::job::Gap;
 

@@ -2,7 +2,8 @@
 
 use super::{Doubt, Reader};
 use crate::budget::{Adapter, EVERY_MATRIX, Loss, Optimizer, Setup, Targets};
-use crate::catalog::{Family, Layer, Lever, Trait};
+use crate::catalog::{Family, Layer, Trait};
+use crate::facts::Lever;
 use crate::facts::{Param, Sign, Value};
 use crate::job::whole::Recognised;
 

@@ -17,9 +17,9 @@ pub use readings::metric_named;
 
 use super::Passage;
 use super::trace::Code;
-use crate::catalog::{Lever, Vocabulary, names};
+use crate::catalog::{Vocabulary, names};
 use crate::clean::{Document, Line};
-use crate::facts::{Claim, Facts, Param, Span, Style, Value};
+use crate::facts::{Claim, Facts, Lever, Param, Span, Style, Value};
 use outline::Outline;
 use pairs::{Pair, PairReader, Separator};
 

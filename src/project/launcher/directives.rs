@@ -56,6 +56,7 @@ pub fn outputs(text: &str, script: &str) -> (Vec<String>, bool) {
 }
 
 /// The value that a batch script gives to one of `sbatch`'s options.
+#[cfg(feature = "cli")]
 pub fn sbatch_option<'t>(text: &'t str, names: &[&str]) -> Option<&'t str> {
     directives(text).iter().rfind(|own| own.mark == "#SBATCH" && names.contains(&own.name)).map(|own| own.value)
 }

@@ -8,7 +8,9 @@ mod tie;
 
 use itertools::Itertools;
 
-pub use directives::{sbatch_option, use_directives};
+#[cfg(feature = "cli")]
+pub use directives::sbatch_option;
+pub use directives::use_directives;
 pub use search::{FOLDERS, is_launcher};
 
 use super::arguments::{Arguments, Extent, Word};

@@ -14,7 +14,7 @@ use crate::project::{Leads, Reader};
 #[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Tie {
     pub naming: Naming,
-    /// One for each option that the log bears out, and less for each that it contradicts.
+    /// One for each option that the log confirms, and less for each that it contradicts.
     agreement: i32,
     /// Bash's message gives a line of this command.
     is_at_the_line: bool,

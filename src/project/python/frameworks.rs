@@ -75,7 +75,7 @@ impl<'a> Follower<'a, '_> {
     }
 
     /// Sacred runs a `config` function as it is defined, and then an `automain` one.
-    pub(super) fn run_if_sacreds(&mut self, function: usize, definition: &'a StmtFunctionDef, scope: Scope) {
+    pub(super) fn run_if_sacred_config(&mut self, function: usize, definition: &'a StmtFunctionDef, scope: Scope) {
         let mut decorators = definition.decorator_list.iter().filter(|own| own.expression.is_attribute_expr());
         match decorators.next().map(|own| name_of(&own.expression)) {
             Some("config") => {

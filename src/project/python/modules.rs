@@ -63,11 +63,11 @@ impl<'a> Follower<'a, '_> {
         if is_too_deep(parsed.tokens()) {
             // Dropping such a tree would overflow the stack.
             std::mem::forget(parsed);
-            self.reader.store.is_too_complex(file);
+            self.reader.store.note_too_complex(file);
             return None;
         }
         if let Some(error) = parsed.errors().first().filter(|_| kind == PySourceType::Python) {
-            self.reader.store.does_not_parse(file, "Python 3", error.location.start().into());
+            self.reader.store.note_syntax_error(file, "Python 3", error.location.start().into());
             return None;
         }
         let body = &self.trees.alloc(parsed.into_syntax()).body;

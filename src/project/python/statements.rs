@@ -233,7 +233,7 @@ impl<'a> Follower<'a, '_> {
         }
     }
 
-    /// Of two values that the job may have had, the one that the log bears out, or else the first.
+    /// Of two values that the job may have had, the one that the log confirms, or else the first.
     pub(super) fn one_of(&self, first: Held, second: Held) -> Held {
         let is_printed =
             |held: &Held| held.value().is_some_and(|value| self.reader.known.printed.contains(&value.to_string()));
@@ -281,7 +281,7 @@ impl<'a> Follower<'a, '_> {
             calls: 0,
         });
         self.reader.heap.set(table, &definition.name, Held::Function(function, None));
-        self.run_if_sacreds(function, definition, scope);
+        self.run_if_sacred_config(function, definition, scope);
         if table == scope.table {
             self.decorate(&definition.decorator_list, &Held::Function(function, None), scope);
         }

@@ -160,7 +160,7 @@ impl Shell {
         merged
     }
 
-    /// The version that the log bears out, or else the first that is known, and why it may be another.
+    /// The version that the log confirms, or else the first that is known, and why it may be another.
     fn one_of<'v>(&self, versions: &[Option<&'v Vec<Letter>>]) -> (Option<&'v Vec<Letter>>, Option<Doubt>) {
         let known = versions.iter().flatten().map(|letters| (*letters, text_of(letters)));
         let known = known.filter(|(_, text)| !text.is_empty() && !text.contains(UNKNOWN)).collect_vec();

@@ -158,7 +158,7 @@ impl Shell {
 
     fn statement(&mut self, store: &mut Store<'_>, source: Source<'_>, node: Node<'_>, depth: usize) {
         if depth > MAX_DEPTH || !self.allowance.spend_steps(1) {
-            return store.is_too_complex(source.file);
+            return store.note_too_complex(source.file);
         }
         match node.kind() {
             _ if self.jump.is_some() => {}

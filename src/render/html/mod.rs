@@ -12,6 +12,7 @@ use super::{defuse, fit, snapshot, stack, words};
 use crate::report::{Ending, Evidence, Finding, Fix, Question, Report, Verdict};
 use charts::{memory, stacks, trend};
 
+#[cfg(feature = "cli")]
 pub fn render(report: &Report) -> String {
     let title = report.findings.first().map_or("Report", |finding| &finding.summary);
     page(title, "", &body(report))
@@ -37,6 +38,7 @@ impl Asking for InWords {
     }
 }
 
+#[cfg(feature = "cli")]
 pub fn body(report: &Report) -> Markup {
     body_asking(report, &mut InWords)
 }
@@ -68,6 +70,7 @@ pub fn body_asking(report: &Report, asking: &mut dyn Asking) -> Markup {
 }
 
 /// `policy` is what the page may do beyond showing itself.
+#[cfg(feature = "cli")]
 pub fn page(title: &str, policy: &str, body: &Markup) -> String {
     let page = html! {
         (DOCTYPE)
