@@ -1,11 +1,12 @@
 //! One framework's entry, as its TOML has it.
 
 use std::collections::BTreeMap;
+use std::sync::OnceLock;
 
 use serde::Deserialize;
 use toml::Spanned;
 
-use crate::facts::{Activity, Lever, Tried, Value};
+use crate::facts::{Activity, Lever, Tried, Value, normalise_name};
 use crate::report::{Cause, ChangeKind, Effect, MemorySpace};
 
 #[derive(Debug, Clone, Deserialize)]
@@ -266,6 +267,8 @@ pub struct Knob {
     /// Where its effect on results is not the lever's usual one.
     pub effect: Option<Effect>,
     pub note: Option<String>,
+    #[serde(skip)]
+    keys: OnceLock<(String, Vec<String>)>,
 }
 
 #[derive(Debug, Clone, Deserialize)]
@@ -322,6 +325,12 @@ impl Framework {
 }
 
 impl Knob {
+    /// Its name and its aliases, as `normalise_name` writes them.
+    pub fn keys(&self) -> &(String, Vec<String>) {
+        self.keys
+            .get_or_init(|| (normalise_name(&self.name), self.aliases.iter().map(|own| normalise_name(own)).collect()))
+    }
+
     /// A variable that holds a list stands for several levers, and an option in the list names one.
     pub fn is_what_was(&self, tried: &Tried) -> bool {
         let value = self.value.as_ref().map(|value| value.value().to_string()).unwrap_or_default();

@@ -1,6 +1,6 @@
 //! A progress bar on a terminal's stderr, for work that takes over a second.
 
-use std::io::{self, IoSliceMut, IsTerminal, Read};
+use std::io::{self, IsTerminal, Read};
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::{Duration, Instant};
@@ -62,9 +62,5 @@ pub struct Tracked<R> {
 impl<R: Read> Read for Tracked<R> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         self.stream.read(buffer).inspect(|length| self.progress.advance(*length as u64))
-    }
-
-    fn read_vectored(&mut self, buffers: &mut [IoSliceMut<'_>]) -> io::Result<usize> {
-        self.stream.read_vectored(buffers).inspect(|length| self.progress.advance(*length as u64))
     }
 }

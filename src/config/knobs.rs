@@ -41,23 +41,22 @@ pub(super) fn offers<'a>(config: &Config<'a>, programs: &[Program<'a>]) -> Vec<O
 
 fn offer<'a>(config: &Config<'a>, framework: &'a Framework, knob: &'a Knob, is_version_known: bool) -> Offer<'a> {
     let param = Param::from(knob.lever);
-    let name = normalise_name(&knob.name);
-    let suits = |claim: &Claim| has_a_value_for(claim, param) && (claim.key == name || !param.is_foreign(&claim.key));
-    let mut claims = config.find(&name, |claim| suits(claim) && is_knob(claim, knob, &name));
-    for alias in &knob.aliases {
-        let key = normalise_name(alias);
+    let (name, alias_keys) = knob.keys();
+    let suits = |claim: &Claim| has_a_value_for(claim, param) && (claim.key == *name || !param.is_foreign(&claim.key));
+    let mut claims = config.find(name, |claim| suits(claim) && is_knob(claim, knob, name));
+    for (alias, key) in knob.aliases.iter().zip(alias_keys) {
         let is_alias = |claim: &Claim| match alias.starts_with('-') {
             // `-b` and `-B` are two options.
             true => claim.name == *alias,
-            false => !knob.qualified && is_named(claim, &key),
+            false => !knob.qualified && is_named(claim, key),
         };
-        claims.extend(config.find(&key, |claim| suits(claim) && is_alias(claim)));
+        claims.extend(config.find(key, |claim| suits(claim) && is_alias(claim)));
     }
     claims.sort_unstable();
     claims.extend(config.line_that_gave(knob.lever, &claims));
     claims.sort_unstable();
     claims.dedup();
-    let is_spelled_so = |claim: &Claim| claim.key == name || knob.aliases.contains(&claim.name);
+    let is_spelled_so = |claim: &Claim| claim.key == *name || knob.aliases.contains(&claim.name);
     let is_typed = config.at(&claims).iter().any(|claim| claim.style == Style::Flag && is_spelled_so(claim));
     Offer { framework, knob, is_typed, is_version_known, claims: config.with_its_other_names(knob.lever, claims) }
 }

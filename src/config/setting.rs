@@ -1,7 +1,7 @@
 //! One setting as this job has it.
 
 use crate::catalog::{Framework, Knob};
-use crate::facts::{Authority, Claim, Doubt, Value, normalise_name};
+use crate::facts::{Authority, Claim, Doubt, Value};
 use crate::report::CurrentSource;
 
 #[derive(Clone, Copy, Default)]
@@ -57,13 +57,13 @@ impl<'a> Setting<'a> {
     pub fn is_inverted(&self) -> bool {
         let Some((_, knob)) = self.knob else { return false };
         knob.value.as_ref().is_some_and(|on| on.value() == Value::Bool(false))
-            && self.value_from.is_none_or(|claim| claim.leaf() == normalise_name(&knob.name))
+            && self.value_from.is_none_or(|claim| claim.leaf() == knob.keys().0)
     }
 
     /// Whether the job's command gives a framework's keyword as a flag, and so can give the others too.
     pub fn is_keyword_as_flag(&self) -> bool {
         let is_typed = |claim: &Claim| {
-            claim.name.starts_with("--") && self.knob.is_some_and(|(_, knob)| claim.key == normalise_name(&knob.name))
+            claim.name.starts_with("--") && self.knob.is_some_and(|(_, knob)| claim.key == knob.keys().0)
         };
         // A script that passes it on by name has declared its own options.
         self.spelling_from.is_some_and(is_typed) && self.source.is_none_or(|claim| claim.owner.is_none())

@@ -143,5 +143,7 @@ pub fn is_plain_name(name: &str) -> bool {
 /// Makes `--batch-size`, `Batch size` and `BATCH_SIZE` one name.
 pub fn normalise_name(name: &str) -> String {
     let plain = |letter: char| if matches!(letter, '-' | ' ') { '_' } else { letter.to_ascii_lowercase() };
-    name.trim_start_matches(['-', '+']).chars().map(plain).collect()
+    let mut key = String::with_capacity(name.len());
+    name.trim_start_matches(['-', '+']).chars().for_each(|letter| key.push(plain(letter)));
+    key
 }

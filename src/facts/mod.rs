@@ -35,7 +35,7 @@ pub use program::{Buffer, Program, Rematerialization};
 pub use reading::{Measure, Metric, PoolTable, Progress, Quantity, Reading};
 pub use shape::{Dtype, Shape};
 pub use sign::{Activity, Sign};
-pub use site::{Origin, Doubt, Opening, ProjectFile, Route, Site, Stored};
+pub use site::{Doubt, Opening, Origin, ProjectFile, Route, Site, Stored};
 pub use span::{Located, Span, range_in, starts_word};
 pub use suggestion::{Direction, Suggestion};
 pub use told::{Tried, Work};

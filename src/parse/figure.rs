@@ -22,7 +22,8 @@ fn whole_number(text: &str) -> Parsed<'_, &str> {
 
 /// A whole number, with or without commas between its thousands.
 pub fn count(text: &str) -> Parsed<'_, u64> {
-    map_opt(whole_number, |digits| digits.replace(',', "").parse().ok()).parse(text)
+    let append = |number: u64, digit: u8| number.checked_mul(10)?.checked_add(u64::from(digit - b'0'));
+    map_opt(whole_number, |digits: &str| digits.bytes().filter(u8::is_ascii_digit).try_fold(0, append)).parse(text)
 }
 
 /// A number and a unit. Every producer means binary units, whether it writes `GiB`, `GB` or `G`.

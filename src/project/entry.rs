@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use itertools::Itertools;
+use memchr::memmem;
 
 use super::arguments::{Arguments, Extent};
 use super::store::{folder_of, joined};
@@ -89,9 +90,9 @@ pub fn script(reader: &mut Reader<'_>, arguments: Option<&Arguments>, frames: &[
 pub fn named_configs(reader: &mut Reader<'_>, leads: &Leads<'_>, script: Option<usize>) -> Vec<usize> {
     let is_path_letter = |letter: char| letter.is_alphanumeric() || "/\\._-".contains(letter);
     let paths = leads.texts.iter().flat_map(|text| {
-        let ends = [".yaml", ".yml", ".toml", ".ini", ".conf", ".gin"]
-            .into_iter()
-            .flat_map(|ending| text.rmatch_indices(ending).take(MAX_CONFIGS).map(|(at, ending)| at + ending.len()));
+        let ends = [".yaml", ".yml", ".toml", ".ini", ".conf", ".gin"].into_iter().flat_map(|ending| {
+            memmem::rfind_iter(text.as_bytes(), ending).take(MAX_CONFIGS).map(|at| at + ending.len())
+        });
         ends.sorted().rev().filter_map(move |end| text[..end].rsplit(|letter| !is_path_letter(letter)).next())
     });
     let own = paths.filter(|path| !path.contains("-packages/") && !path.contains("wandb/")).unique().take(MAX_CONFIGS);

@@ -57,10 +57,16 @@ impl Weighing {
             Bearing::Hints(fact, weight) if with_hints || weight < 0 => Some((fact, weight)),
             _ => None,
         });
-        let strongest_first = weights.sorted_by_key(|(_, weight)| Reverse(weight.abs()));
-        let counted = strongest_first.unique_by(|(fact, weight)| (*fact, weight.signum()));
+        let mut counted: Vec<(Fact, i8)> = Vec::new();
+        for (fact, weight) in weights {
+            match counted.iter_mut().find(|(own, known)| *own == fact && known.signum() == weight.signum()) {
+                Some((_, known)) if weight.abs() > known.abs() => *known = weight,
+                Some(_) => {}
+                None => counted.push((fact, weight)),
+            }
+        }
         let is_proved = self.fired.iter().any(|fired| fired.bearing == Bearing::Proves);
-        counted.map(|(_, weight)| i32::from(weight)).sum::<i32>() + if is_proved { PROOF } else { 0 }
+        counted.iter().map(|(_, weight)| i32::from(*weight)).sum::<i32>() + if is_proved { PROOF } else { 0 }
     }
 
     fn evidence(&self) -> i32 {

@@ -63,7 +63,7 @@ pub struct Keeper {
     pin_until: u64,
     repeating: usize,
     messages: FnvHashMap<u64, Message>,
-    by_stem: Vec<StemRecord>,
+    by_stem: FnvHashMap<usize, StemRecord>,
     /// The stems that the last block held, which want the next block too.
     just_hit: Vec<usize>,
     samples: Vec<Arc<Block>>,
@@ -92,11 +92,15 @@ impl Keeper {
             pin_until: 0,
             repeating: 0,
             messages: FnvHashMap::default(),
-            by_stem: (0..stems.count()).map(|_| StemRecord::default()).collect(),
+            by_stem: FnvHashMap::default(),
             just_hit: Vec::new(),
             samples: Vec::new(),
             sample_stride: 1,
         }
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.next_index == 0
     }
 
     /// Gives back the bytes of an older block that is no longer wanted, so that they need not be allocated again.
@@ -111,7 +115,7 @@ impl Keeper {
         self.total_bytes += block.bytes.len() as u64;
 
         for stem in self.just_hit.drain(..) {
-            self.by_stem[stem].last_seen.push(block.clone());
+            self.by_stem.entry(stem).or_default().last_seen.push(block.clone());
         }
         for hit in across.iter().chain(&hits) {
             self.record(hit, &block);
@@ -129,7 +133,7 @@ impl Keeper {
     }
 
     fn record(&mut self, hit: &Hit, block: &Arc<Block>) {
-        let record = &mut self.by_stem[hit.stem];
+        let record = self.by_stem.entry(hit.stem).or_default();
         if record.last_index != Some(block.index) {
             record.last_index = Some(block.index);
             self.just_hit.push(hit.stem);
@@ -166,7 +170,7 @@ impl Keeper {
 
     pub fn finish(self) -> Kept {
         let last_seen =
-            self.by_stem.into_iter().flat_map(|record| record.last_seen.into_iter().chain(record.largest.1));
+            self.by_stem.into_values().flat_map(|record| record.last_seen.into_iter().chain(record.largest.1));
         // Samples go first, so that a whole block replaces its own sample.
         let all = self.samples.into_iter().chain(self.pinned).chain(last_seen).chain(self.tail);
         let mut blocks = BTreeMap::new();

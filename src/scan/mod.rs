@@ -58,16 +58,26 @@ impl Scanner {
     }
 
     /// Reads a whole stream, on two threads once it proves long. What was read before an error is kept.
-    pub fn read(stems: &'static Stems, stream: impl Read + Send) -> (Kept, io::Result<()>) {
-        let mut keeper = Keeper::new(stems);
-        let outcome = parallel::read(stream, stems, &mut keeper);
-        (keeper.finish(), outcome)
+    pub fn read(stems: &'static Stems, mut stream: impl Read + Send) -> (Kept, io::Result<()>) {
+        let mut scanner = Self::new(stems);
+        // Most logs end within one block.
+        let first = stream.by_ref().take(BLOCK as u64).read_to_end(&mut scanner.pending);
+        if first.is_err() || scanner.pending.len() < BLOCK {
+            return (scanner.finish(), first.map(drop));
+        }
+        let outcome = parallel::read(scanner.pending.chain(stream), stems, &mut scanner.keeper);
+        (scanner.keeper.finish(), outcome)
     }
 
     pub fn finish(mut self) -> Kept {
-        if !self.pending.is_empty() {
-            self.keeper.push(self.stems.search(self.pending));
+        if self.pending.is_empty() {
+            return self.keeper.finish();
         }
+        // Nothing of it would be left out, so the searchers need not be built.
+        if self.keeper.is_empty() && thin::is_too_short(&self.pending) {
+            return Kept::whole(self.pending);
+        }
+        self.keeper.push(self.stems.search(self.pending));
         self.keeper.finish()
     }
 }

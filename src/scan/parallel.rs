@@ -1,6 +1,6 @@
 //! Reading and searching on two threads: while one reads its batch, the other searches its own.
 
-use std::io::{self, IoSliceMut, Read};
+use std::io::{self, Read};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use super::BLOCK;
@@ -8,7 +8,7 @@ use super::keep::Keeper;
 use super::search::{Searched, Stems};
 
 /// Small enough to stay in a core's cache between being read and being searched.
-const BLOCKS_PER_BATCH: usize = 16;
+const BLOCKS_PER_BATCH: usize = 8;
 
 struct Source<R> {
     stream: R,
@@ -35,8 +35,11 @@ pub fn read(stream: impl Read + Send, stems: &Stems, keeper: &mut Keeper) -> io:
         let _life = lock(&lives[worker]);
         let mut blocks = Vec::new();
         loop {
+            // Fresh memory is slow to get, so the other thread is not kept waiting for it. It is filled with
+            // something other than zeros, or the system would put that off until the read.
+            blocks.resize_with(BLOCKS_PER_BATCH, || vec![1; BLOCK]);
             let Some(batch) = lock(&source).fill(&mut blocks) else { return };
-            if batch == 2 {
+            if batch == 0 && blocks.len() == BLOCKS_PER_BATCH {
                 call_helper();
             }
             let searched = blocks.drain(..).map(|block| stems.search(block)).collect();
@@ -63,29 +66,22 @@ fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 impl<R: Read> Source<R> {
     /// Fills the blocks, drops those that the stream's end left empty, and gives the batch's number.
     fn fill(&mut self, blocks: &mut Vec<Vec<u8>>) -> Option<u64> {
-        self.outcome.is_none().then_some(())?;
-        // Most logs end within one block.
-        blocks.resize_with(if self.next_batch == 0 { 1 } else { BLOCKS_PER_BATCH }, || vec![0; BLOCK]);
-        // One system call for the whole batch saves a tenth of a large file's time.
-        let mut slices: Vec<_> = blocks.iter_mut().map(|block| IoSliceMut::new(block)).collect();
-        let mut unfilled = slices.as_mut_slice();
-        let mut filled = 0;
-        while !unfilled.is_empty() && self.outcome.is_none() {
-            match self.stream.read_vectored(unfilled) {
-                Ok(0) => self.outcome = Some(Ok(())),
-                Ok(length) => {
-                    filled += length;
-                    IoSliceMut::advance_slices(&mut unfilled, length);
-                }
-                Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
-                Err(error) => self.outcome = Some(Err(error)),
-            }
+        if self.outcome.is_some() {
+            return None;
         }
-        blocks.retain_mut(|block| {
+        for block in blocks.iter_mut() {
+            let mut filled = 0;
+            while filled < BLOCK && self.outcome.is_none() {
+                match self.stream.read(&mut block[filled..]) {
+                    Ok(0) => self.outcome = Some(Ok(())),
+                    Ok(length) => filled += length,
+                    Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
+                    Err(error) => self.outcome = Some(Err(error)),
+                }
+            }
             block.truncate(filled);
-            filled -= block.len();
-            !block.is_empty()
-        });
+        }
+        blocks.retain(|block| !block.is_empty());
         self.next_batch += 1;
         (!blocks.is_empty()).then_some(self.next_batch - 1)
     }

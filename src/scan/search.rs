@@ -3,7 +3,7 @@
 use std::hash::Hasher;
 use std::sync::OnceLock;
 
-use aho_corasick::{AhoCorasick, MatchKind};
+use aho_corasick::{AhoCorasick, AhoCorasickKind, MatchKind};
 use fnv::FnvHasher;
 use itertools::Itertools;
 
@@ -22,7 +22,6 @@ pub struct Stems {
 struct Searchers {
     long: GramSearcher,
     short: Option<AhoCorasick>,
-    count: usize,
 }
 
 /// A block, and what the search found in it.
@@ -57,10 +56,6 @@ impl Hit {
 impl Stems {
     pub const fn new(literals: fn() -> Vec<&'static str>) -> Self {
         Self { literals, searchers: OnceLock::new() }
-    }
-
-    pub(super) fn count(&self) -> usize {
-        self.searchers().count
     }
 
     pub(super) fn search(&self, bytes: Vec<u8>) -> Searched {
@@ -109,8 +104,11 @@ impl Stems {
             let mut long = GramSearcher::new();
             let short: Vec<_> = stems.sorted_by_key(|stem| stem.len()).filter(|stem| !long.add(stem)).collect();
             // With this kind of match, and so few literals, the crate uses vector instructions where there are any.
-            let automaton = AhoCorasick::builder().match_kind(MatchKind::LeftmostFirst).build(&short).ok();
-            Searchers { count: long.count() + short.len(), long, short: automaton }
+            // The automaton then has little to do, so it is of a kind that is quick to build.
+            let mut builder = AhoCorasick::builder();
+            builder.match_kind(MatchKind::LeftmostFirst).kind(Some(AhoCorasickKind::ContiguousNFA));
+            let automaton = builder.build(&short).ok();
+            Searchers { long, short: automaton }
         })
     }
 }

@@ -43,6 +43,10 @@ pub fn thin(stretches: &[Stretch<'_>]) -> Vec<Window> {
         .collect()
 }
 
+pub fn is_too_short(bytes: &[u8]) -> bool {
+    memchr::memchr2_iter(b'\n', b'\r', bytes).count() + 1 < SHORTEST_THINNED
+}
+
 /// A redraw of a progress bar counts as a line.
 fn lines(stretch: &Stretch<'_>) -> Vec<Line> {
     let mut lines = Vec::new();

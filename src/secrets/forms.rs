@@ -27,8 +27,10 @@ const PREFIXES: [&str; 18] = [
 const LEAST_LENGTH: usize = 16;
 
 pub fn secrets_in(text: &str) -> Vec<Range<usize>> {
-    let urls = text.split("://").skip(1).filter_map(|rest| rest.split([' ', '\t', '\'', '"']).next());
-    let words = text.split(|letter: char| !letter.is_ascii_alphanumeric() && !"_-.+".contains(letter));
+    // Few texts hold one, and a search is far quicker than a split.
+    let after_schemes = text.contains("://").then(|| text.split("://").skip(1)).into_iter().flatten();
+    let urls = after_schemes.filter_map(|rest| rest.split([' ', '\t', '\'', '"']).next());
+    let words = text.split(|letter: char| !letter.is_ascii_alphanumeric() && !matches!(letter, '_' | '-' | '.' | '+'));
     urls.flat_map(in_url).chain(words.flat_map(in_word)).map(|secret| range_in(text, secret)).collect()
 }
 

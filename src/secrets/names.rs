@@ -84,19 +84,21 @@ const OF_PASSES: [&str; 10] =
 const LOGINS: [&str; 5] = ["login", "mysql", "mysqldump", "sshpass", "mongo"];
 
 pub fn secrets_in(text: &str) -> Vec<Range<usize>> {
-    let is_in_name = |letter: char| letter.is_ascii_alphanumeric() || matches!(letter, '_' | '-' | '.');
+    let is_in_name = |byte: &u8| byte.is_ascii_alphanumeric() || matches!(byte, b'_' | b'-' | b'.');
+    let (bytes, lower) = (text.as_bytes(), text.to_ascii_lowercase());
     let mut secrets = Vec::new();
     let (mut at, mut is_logging_in) = (0, false);
-    while let Some(gap) = text[at..].find(is_in_name) {
+    while let Some(gap) = bytes[at..].iter().position(is_in_name) {
         let start = at + gap;
-        at = text[start..].find(|letter| !is_in_name(letter)).map_or(text.len(), |length| start + length);
+        at = start + bytes[start..].iter().take_while(|byte| is_in_name(byte)).count();
         let name = &text[start..at];
         is_logging_in |= LOGINS.contains(&name);
         let found = match name {
             "-p" if is_logging_in => values::after_name(text, start..at, Secrecy::Sure),
             _ if is_logging_in && name.starts_with("-p") => Some(start + 2..values::word_end(text, at)),
             "-u" | "--user" => values::password_after_user(text, at),
-            _ => secrecy(name, &text[at..]).and_then(|secrecy| values::after_name(text, start..at, secrecy)),
+            _ => secrecy(name, &lower[start..at], &text[at..])
+                .and_then(|secrecy| values::after_name(text, start..at, secrecy)),
         };
         if let Some(secret) = found {
             at = at.max(secret.end);
@@ -106,29 +108,29 @@ pub fn secrets_in(text: &str) -> Vec<Range<usize>> {
     secrets
 }
 
-fn secrecy(name: &str, after: &str) -> Option<Secrecy> {
-    let lower = name.to_ascii_lowercase();
-    let words = || words_of(name).map(|word| &lower[word]);
-    let (before, last) = words().fold(("", ""), |(_, before), word| (before, word));
-    if ABOUT.contains(&last) {
-        return None;
+/// `lower` is `name` in lower case.
+fn secrecy(name: &str, lower: &str, after: &str) -> Option<Secrecy> {
+    let (mut before, mut last, mut names_a_secret) = ("", "", false);
+    for word in words_of(name).map(|word| &lower[word]) {
+        (before, last) = (last, word);
+        // `PGPASSWORD` is one word.
+        names_a_secret |= SECRETS.iter().any(|secret| word.ends_with(secret));
     }
-    // `PGPASSWORD` is one word.
-    if words().any(|word| SECRETS.iter().any(|secret| word.ends_with(secret))) {
-        return Some(Secrecy::Sure);
+    if names_a_secret {
+        return (!ABOUT.contains(&last)).then_some(Secrecy::Sure);
     }
-    let value = after.trim_start_matches([' ', '=', ':']);
-    let is_variable = !before.is_empty() && !name.contains(char::is_lowercase);
+    let value = || after.trim_start_matches([' ', '=', ':']);
+    let is_variable = || !before.is_empty() && !name.contains(char::is_lowercase);
     let is_sure = match last {
-        "token" => !OF_TEXT.contains(&before) && !is_an_id(value),
-        "key" | "keys" => is_variable || SERVICES.contains(&before),
+        "token" => !OF_TEXT.contains(&before) && !is_an_id(value()),
+        "key" | "keys" => is_variable() || SERVICES.contains(&before),
         "tokens" => SERVICES.contains(&before),
         "pass" | "pw" => name.starts_with("--") || (!before.is_empty() && !OF_PASSES.contains(&before)),
-        "pwd" => !value.starts_with('/'),
+        "pwd" => !value().starts_with('/'),
         "sig" | "cookie" | "authtoken" | "accesskey" | "secretkey" => true,
-        "auth" | "pat" => is_variable,
+        "auth" | "pat" => is_variable(),
         "login" | "bearer" | "basic" | "signature" | "webhook" => false,
-        _ if matches!(before, "token" | "key") => false,
+        _ if matches!(before, "token" | "key") && !ABOUT.contains(&last) => false,
         _ => return None,
     };
     Some(if is_sure { Secrecy::Sure } else { Secrecy::Possible })

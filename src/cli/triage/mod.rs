@@ -38,16 +38,30 @@ pub struct Diagnosed {
 /// Calls `take` with each job's result, in the order of `jobs`. `tick` is called as each is done.
 pub fn diagnose_all(jobs: &[Job], options: &Options, tick: impl Fn() + Sync, mut take: impl FnMut(Diagnosed)) {
     let anywhere = options.project.clone().map(Disk::remembering);
+    let mut done = Vec::new();
     for batch in jobs.chunks(BATCH) {
-        // Jobs come from anywhere, so only what lies beside a log is taken for its own.
-        let folders = batch.iter().filter_map(Job::folder).unique();
-        let disks: HashMap<_, _> = folders
-            .filter_map(|folder| Some((folder, anywhere.as_ref()?.in_folder(&Path::new(".").join(folder)))))
-            .collect();
-        let disk_of = |job: &Job| disks.get(job.folder()?).cloned();
-        let diagnosed = batch.par_iter().map(|job| diagnose(job, disk_of(job), options)).inspect(|_| tick());
-        diagnosed.collect::<Vec<_>>().into_iter().for_each(&mut take);
+        let earlier = std::mem::take(&mut done);
+        // The last batch is written while this one is diagnosed.
+        rayon::in_place_scope(|scope| {
+            scope.spawn(|_| done = diagnose_batch(batch, anywhere.as_ref(), options, &tick));
+            earlier.into_iter().for_each(&mut take);
+        });
     }
+    done.into_iter().for_each(take);
+}
+
+fn diagnose_batch(
+    jobs: &[Job],
+    anywhere: Option<&Disk>,
+    options: &Options,
+    tick: &(impl Fn() + Sync),
+) -> Vec<Diagnosed> {
+    // Jobs come from anywhere, so only what lies beside a log is taken for its own.
+    let folders = jobs.iter().filter_map(Job::folder).unique();
+    let disks: HashMap<_, _> =
+        folders.filter_map(|folder| Some((folder, anywhere?.in_folder(&Path::new(".").join(folder))))).collect();
+    let disk_of = |job: &Job| disks.get(job.folder()?).cloned();
+    jobs.par_iter().map(|job| diagnose(job, disk_of(job), options)).inspect(|_| tick()).collect()
 }
 
 fn diagnose(job: &Job, disk: Option<Disk>, options: &Options) -> Diagnosed {

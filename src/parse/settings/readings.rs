@@ -80,10 +80,8 @@ fn metric(name: &str, phrase: &str) -> Option<Metric> {
         Some(Metric::Reward)
     } else {
         let is_memory = phrase.contains("mem") || ends_in(&["rss", "vram", "allocated", "_ram"]);
-        let is_not_use = ["free", "avail", "total", "limit", "fraction", "util", "size", "request", "swap"]
-            .iter()
-            .any(|word| phrase.contains(word));
-        (is_memory && !is_not_use).then_some(Metric::Memory)
+        let not_use = ["free", "avail", "total", "limit", "fraction", "util", "size", "request", "swap"];
+        (is_memory && !not_use.iter().any(|word| phrase.contains(word))).then_some(Metric::Memory)
     }
 }
 
