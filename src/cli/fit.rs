@@ -1,8 +1,8 @@
 //! `oomdoc fit`.
 
+use std::fs;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
-use std::{env, fs};
 
 use super::args::{Common, FailOn, FitArgs};
 use super::edit::ledger::Entry;
@@ -67,10 +67,12 @@ fn installed(command: &Command) -> Vec<(String, String)> {
     let is_a_program = |word: &&String| !command.is_wrapper() && !word.is_empty();
     let on_path = |word: &String| match word.contains(['/', '\\']) {
         true => Some(PathBuf::from(word)),
-        false => env::split_paths(&env::var_os("PATH")?).map(|folder| folder.join(word)).find(|path| path.is_file()),
+        false => which::which(word).ok(),
     };
     let program = command.argv.first().filter(is_a_program).and_then(on_path);
-    let Some(root) = program.as_deref().and_then(|path| path.parent()?.parent()) else { return Vec::new() };
+    let Some(folder) = program.as_deref().and_then(Path::parent) else { return Vec::new() };
+    // On Windows only a virtual environment has its `python.exe` in a folder below its root.
+    let root = folder.parent().filter(|_| !folder.join("Lib/site-packages").is_dir()).unwrap_or(folder);
     let list = |folder: &Path| fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path());
     let sites = list(&root.join("lib")).chain([root.join("Lib")]).map(|folder| folder.join("site-packages"));
     let version = |path: PathBuf| {

@@ -10,6 +10,7 @@ mod error;
 mod explain;
 mod fit;
 mod frameworks;
+mod heir;
 mod machine;
 mod output;
 mod patch;
@@ -30,6 +31,18 @@ use args::{Cli, Command};
 use error::Error;
 
 pub fn main() -> ExitCode {
+    /// What Linux and macOS give the main thread. Windows gives it an eighth of that.
+    const STACK: usize = 8 << 20;
+    if heir::is_this_process() {
+        return heir::pass_on().map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS);
+    }
+    match cfg!(windows).then(|| std::thread::Builder::new().stack_size(STACK).spawn(work)) {
+        Some(Ok(thread)) => thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)),
+        _ => work(),
+    }
+}
+
+fn work() -> ExitCode {
     let cli = args::parse();
     let color = cli.common.color;
     ExitCode::from(dispatch(cli).unwrap_or_else(|error| {

@@ -1,7 +1,7 @@
 //! Reading a pipe that a live job writes to.
 
 use std::io::{self, Cursor, IoSliceMut, IsTerminal, Read, Write};
-use std::process::{Command, Stdio};
+use std::process::Stdio;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::mpsc::{Receiver, RecvTimeoutError, sync_channel};
@@ -10,6 +10,7 @@ use std::time::{Duration, Instant};
 use signal_hook::consts::SIGINT;
 
 use super::error::say;
+use super::heir;
 
 const CHUNK: usize = 128 << 10;
 const CHUNKS_AHEAD: usize = 16;
@@ -82,13 +83,11 @@ impl Interruptible {
         !self.has_ended && self.deadline.is_some()
     }
 
-    /// A job may outlive Ctrl-C to save a checkpoint, and a closed pipe would kill it. So `cat` takes the pipe over
-    /// or, on Windows, `findstr` with a pattern that every line has.
+    /// A job may outlive Ctrl-C to save a checkpoint, and a closed pipe would kill it. So an heir takes the pipe over.
     pub fn hand_over(self) {
         if self.was_cut_short() && !io::stdin().is_terminal() {
             let stdout = if self.tee { Stdio::inherit() } else { Stdio::null() };
-            let (program, pattern) = if cfg!(windows) { ("findstr", Some("^")) } else { ("cat", None) };
-            let _ = Command::new(program).args(pattern).stdout(stdout).stderr(Stdio::null()).spawn();
+            let _ = heir::command().and_then(|mut heir| heir.stdout(stdout).spawn());
         }
     }
 }

@@ -1,7 +1,7 @@
 //! A record of edits on disk, written before each is made, so that they can be undone whatever becomes of oomdoc.
 
 use std::fs::{self, File, OpenOptions, TryLockError};
-use std::io::{self, BufReader, Write};
+use std::io::{self, BufReader, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
 
 use itertools::Itertools;
@@ -20,6 +20,7 @@ const IGNORE: &str = ".gitignore";
 pub struct Journal {
     project: Disk,
     file: File,
+    is_locked: bool,
     /// In the order in which they were made.
     made: Vec<Rewrite>,
 }
@@ -38,9 +39,16 @@ fn paths_of(edits: &[Rewrite]) -> Option<String> {
 }
 
 /// A link that came with the project must not lead a write elsewhere.
-fn append_to(path: &Path) -> io::Result<File> {
+fn open_here(path: &Path) -> io::Result<File> {
     let is_there = fs::symlink_metadata(path).is_ok_and(|metadata| metadata.is_file());
-    OpenOptions::new().read(true).append(true).create_new(!is_there).open(path)
+    OpenOptions::new().read(true).write(true).create_new(!is_there).open(path)
+}
+
+/// Windows cannot cut short a file that was opened to append.
+fn append(mut file: &File, line: &str) -> io::Result<()> {
+    file.seek(SeekFrom::End(0))?;
+    file.write_all(line.as_bytes())?;
+    file.sync_all()
 }
 
 fn make_private(folder: &Path) -> io::Result<()> {
@@ -67,14 +75,15 @@ impl Journal {
     /// Takes over the edits of an oomdoc that was killed, and fails beside one that is alive.
     pub fn open(project: &Disk) -> io::Result<Self> {
         let (folder, path) = (folder_of(project), folder_of(project).join(EDITS));
-        let file = make_private(&folder).and_then(|()| append_to(&path));
+        let file = make_private(&folder).and_then(|()| open_here(&path));
         let file = file.map_err(|error| io::Error::other(format!("{FOLDER}, where edits are recorded: {error}")))?;
         // Some cluster file systems have no locks. There, edits that are on record keep a second oomdoc away.
-        let is_held = matches!(file.try_lock(), Err(TryLockError::WouldBlock));
+        let lock = file.try_lock();
+        let is_held = matches!(lock, Err(TryLockError::WouldBlock));
         if is_held || Handle::from_path(&path).ok() != Some(Handle::from_file(file.try_clone()?)?) {
             return Err(io::Error::other("another oomdoc is editing this project"));
         }
-        Ok(Self { project: project.clone(), made: edits_in(&file), file })
+        Ok(Self { project: project.clone(), made: edits_in(&file), file, is_locked: lock.is_ok() })
     }
 
     /// A journal with nothing on it yet.
@@ -89,8 +98,7 @@ impl Journal {
     /// Undoes the edits of an oomdoc that is known to be dead.
     pub fn recover(project: &Disk) -> Option<String> {
         let journal = Self::exists(project).then(|| Self::open(project).ok())??;
-        journal.file.try_lock().ok()?;
-        journal.undo().ok()?
+        journal.is_locked.then(|| journal.undo().ok())??
     }
 
     pub fn is_empty(&self) -> bool {
@@ -113,9 +121,8 @@ impl Journal {
 
     fn record(&mut self, rewrite: &Rewrite) -> io::Result<()> {
         let line = serde_json::to_string(rewrite)? + "\n";
-        let mut spare = append_to(&folder_of(&self.project).join(SPARE))?;
-        spare.write_all(line.as_bytes()).and_then(|()| spare.sync_all())?;
-        self.file.write_all(line.as_bytes()).and_then(|()| self.file.sync_all())?;
+        append(&open_here(&folder_of(&self.project).join(SPARE))?, &line)?;
+        append(&self.file, &line)?;
         self.made.push(rewrite.clone());
         Ok(())
     }

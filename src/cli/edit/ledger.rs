@@ -23,7 +23,8 @@ fn hash(value: impl Hash) -> u64 {
 }
 
 fn folder() -> Option<PathBuf> {
-    let given = env::var_os("XDG_STATE_HOME").map(PathBuf::from).filter(|folder| folder.is_absolute());
+    let named = |variable| env::var_os(variable).map(PathBuf::from).filter(|folder| folder.is_absolute());
+    let given = named("XDG_STATE_HOME").or_else(|| named("LOCALAPPDATA").filter(|_| cfg!(windows)));
     Some(given.or_else(|| Some(env::home_dir()?.join(".local/state")))?.join("oomdoc/patched"))
 }
 

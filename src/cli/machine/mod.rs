@@ -1,16 +1,22 @@
-//! What can be seen of a job from outside. Everything here only reads, and gives less where a file or a program is
-//! missing. Each reader takes the root of the file system, so that it can be tested on recorded files.
+//! What can be seen of a job from outside. It gives less where a file or a program is missing.
+//!
+//! `system` is what every system answers. `cgroup`, `proc` and `writer` are what only Linux has. Their readers take the
+//! root of the file system, so that they can be tested on recorded files.
 
 mod cgroup;
 mod gpu;
+#[cfg(target_os = "linux")]
+mod linux;
+#[cfg(any(test, not(target_os = "linux")))]
+mod portable;
 mod proc;
+mod system;
 mod watcher;
 pub mod writer;
 
 use std::path::Path;
 
-#[cfg(unix)]
-pub use proc::Process;
+pub use system::{Manner, System, ThisSystem};
 pub use watcher::{Watched, Watcher};
 
 use crate::analyser::observed::Observed;
@@ -42,7 +48,7 @@ impl Surroundings {
         let mut limits = proc::limits(root, process);
         limits.extend(cgroup.as_ref().and_then(Cgroup::limit).map(|limit| (limit, "the cgroup's memory limit")));
         Self {
-            host_total: proc::total_memory(root),
+            host_total: ThisSystem::total_memory(),
             devices: Vec::new(),
             is_order_unsure: false,
             limits,

@@ -1,20 +1,17 @@
-//! `/proc`: the machine's RAM, our limits, and the memory of a tree of processes.
+//! `/proc`: our limits, and the memory of a tree of processes. Where there is none, these give nothing.
 //!
 //! `procfs` refuses a file that lacks any field that it knows, as those of a sandbox such as gVisor do.
 
 use std::fs;
 use std::path::Path;
 
+use super::system::Tree;
 use crate::facts::Bytes;
 use crate::parse::read_size;
 
 /// The rest of the line that starts with `label`.
 pub fn field<'a>(text: &'a str, label: &str) -> Option<&'a str> {
     text.lines().find_map(|line| line.strip_prefix(label)).map(str::trim)
-}
-
-pub fn total_memory(root: &Path) -> Option<Bytes> {
-    read_size(field(&fs::read_to_string(root.join("proc/meminfo")).ok()?, "MemTotal:")?)
 }
 
 /// The soft resource limits that cap memory.
@@ -31,41 +28,6 @@ pub fn limits(root: &Path, process: &str) -> Vec<(Bytes, &'static str)> {
 #[cfg(unix)]
 pub fn ignored_signals(root: &Path) -> Option<u64> {
     u64::from_str_radix(field(&fs::read_to_string(root.join("proc/self/status")).ok()?, "SigIgn:")?, 16).ok()
-}
-
-/// One process, told from a later one with its id by when it started.
-#[cfg(unix)]
-#[derive(PartialEq)]
-pub struct Process {
-    pub pid: u32,
-    started: u64,
-}
-
-#[cfg(unix)]
-impl Process {
-    /// `None` once it has ended, even if no one has waited for it.
-    fn of(pid: u32) -> Option<Self> {
-        let stat = fs::read_to_string(format!("/proc/{pid}/stat")).ok()?;
-        let mut fields = stat.rsplit_once(") ")?.1.split(' ');
-        fields.next().filter(|state| *state != "Z")?;
-        Some(Self { pid, started: fields.nth(18)?.parse().ok()? })
-    }
-
-    /// It and all its descendants.
-    pub fn family_of(pid: u32) -> Vec<Self> {
-        tree(Path::new("/"), pid).into_iter().flat_map(|tree| tree.pids).filter_map(Self::of).collect()
-    }
-
-    pub fn is_alive(&self) -> bool {
-        Self::of(self.pid).as_ref() == Some(self)
-    }
-}
-
-pub struct Tree {
-    pub pids: Vec<u32>,
-    pub resident: Bytes,
-    /// The most that any one of them has ever held, which catches a peak between two samples.
-    pub high_water: Bytes,
 }
 
 /// A process and all its descendants; `None` once it has gone.
@@ -122,9 +84,8 @@ mod tests {
     use super::*;
 
     #[test]
-    fn the_machines_ram_and_our_limits_are_read() {
+    fn our_limits_are_read() {
         let root = recorded("cgroup-v2");
-        assert_eq!(total_memory(&root), Some(Bytes(65_839_104 << 10)));
         assert_eq!(limits(&root, "self").iter().map(|(limit, _)| *limit).collect::<Vec<_>>(), [Bytes::gib(4)]);
     }
 
@@ -142,6 +103,6 @@ mod tests {
     #[test]
     fn without_proc_there_is_nothing() {
         let root = recorded("none");
-        assert!(total_memory(&root).is_none() && limits(&root, "self").is_empty() && tree(&root, 100).is_none());
+        assert!(limits(&root, "self").is_empty() && tree(&root, 100).is_none());
     }
 }

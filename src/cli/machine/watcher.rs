@@ -1,20 +1,21 @@
 //! Samples a job's memory while it runs.
 
-use std::path::Path;
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
 use itertools::Itertools;
 
-use super::{gpu, proc};
+use super::gpu;
+use super::system::{System, ThisSystem, Tree};
 use crate::facts::{Bytes, Command};
 use crate::report::MemorySample;
 
 const MAX_SAMPLES: usize = 48;
 /// The shortest and longest time between samples. It grows with the job's age: a crash at start-up needs fine
-/// samples, and a job of days should not be slowed.
-const HOST_INTERVALS: (Duration, Duration) = (Duration::from_millis(20), Duration::from_secs(1));
+/// samples, and a job of days should not be slowed. Only Linux can find a tree without listing every process.
+const HOST_INTERVALS: (Duration, Duration) =
+    (Duration::from_millis(if cfg!(target_os = "linux") { 20 } else { 100 }), Duration::from_secs(1));
 const GPU_INTERVALS: (Duration, Duration) = (Duration::from_secs(1), Duration::from_secs(15));
 
 #[derive(Default, Clone)]
@@ -43,7 +44,7 @@ impl Watcher {
         let for_host = watched.clone();
         let stops = vec![every(HOST_INTERVALS, move |age| {
             // A process that has exited, and not yet been waited for, holds nothing.
-            if let Some(tree) = proc::tree(Path::new("/"), pid).filter(|tree| tree.resident.0 > 0) {
+            if let Some(tree) = ThisSystem::tree(pid).filter(|tree| tree.resident.0 > 0) {
                 let scripts = scripts_in(&tree.pids);
                 let mut watched = for_host.lock().unwrap_or_else(PoisonError::into_inner);
                 watched.add(age, tree);
@@ -92,9 +93,8 @@ fn every(intervals: (Duration, Duration), sample: impl Fn(Duration) + Send + 'st
 /// A launcher's own processes come first in a tree, and a script's workers last.
 fn scripts_in(pids: &[u32]) -> Vec<Command> {
     const MOST_READ: usize = 8;
-    let commands =
-        pids.iter().take(MOST_READ).map(|pid| Command { argv: proc::strings(*pid, "cmdline"), ..Command::default() });
-    commands.filter(Command::runs_a_script).collect()
+    let lines = ThisSystem::arguments(&pids[..pids.len().min(MOST_READ)]);
+    lines.into_iter().map(|argv| Command { argv, ..Command::default() }).filter(Command::runs_a_script).collect()
 }
 
 impl Watched {
@@ -108,7 +108,7 @@ impl Watched {
         }
     }
 
-    fn add(&mut self, age: Duration, tree: proc::Tree) {
+    fn add(&mut self, age: Duration, tree: Tree) {
         self.peak_host = self.peak_host.max(Some(tree.resident.max(tree.high_water)));
         self.pids = tree.pids;
         let seconds = (age.as_secs_f64() * 100.0).round() / 100.0;

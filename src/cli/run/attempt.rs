@@ -3,7 +3,6 @@
 use std::ffi::OsString;
 use std::io;
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::process;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::mpsc;
 use std::time::{Instant, SystemTime};
@@ -12,7 +11,8 @@ use super::Plan;
 use super::lookout::{Lookout, Unread};
 use super::probe::Probe;
 use super::relay::{self, Relayed};
-use super::system;
+use super::stop::stop;
+use super::{system, windows_status};
 use crate::advice::command_line;
 use crate::analyser::observed::{Observed, Verdict};
 use crate::cli::error::say;
@@ -77,6 +77,7 @@ pub fn once(plan: &Plan<'_>, command: &Command, probe: Option<&Probe>) -> Attemp
         let text = |own: OsString| own.to_string_lossy().into_owned();
         let environment = Some(std::env::vars_os().map(|(name, value)| (text(name), text(value))).collect());
         let verdict = was_stopped.then(|| Verdict::Stopped("stopped by --stop-on-nan".into()));
+        let verdict = verdict.or_else(|| windows_status::verdict(exit_status));
         analyser.observe(Observed {
             command: Some(command.clone()),
             environment,
@@ -90,6 +91,7 @@ pub fn once(plan: &Plan<'_>, command: &Command, probe: Option<&Probe>) -> Attemp
         ..Report::default()
     });
     report.notices.extend(was_stopped.then(|| "oomdoc stopped the job, since its loss had stayed NaN.".to_owned()));
+    report.notices.extend(windows_status::notice(exit_status));
     attempt.signal = plan.signals.stop();
     if let (Some(signal), 0) = (attempt.signal, exit_status) {
         report.ending = Ending::Unknown;
@@ -114,9 +116,8 @@ fn execute(
     let original = |word: &String| {
         plan.command.iter().find(|own| own.to_string_lossy() == *word).cloned().unwrap_or_else(|| OsString::from(word))
     };
-    let shell = command.argv.first().filter(|program| lacks_shebang(program)).map(|_| OsString::from("sh"));
-    let mut words = shell.into_iter().chain(command.argv.iter().map(original));
-    let mut process = process::Command::new(words.next().unwrap_or_default());
+    let mut words = command.argv.iter().map(original);
+    let mut process = system::program(words.next().unwrap_or_default());
     process.args(words).envs(command.env.iter().map(|(name, value)| (name, value)));
     process.envs(probe.map(|probe| ("PYTHONPATH", &probe.python_path)));
     let channels = system::connect(&mut process)?;
@@ -142,7 +143,7 @@ fn execute(
         let relay = |(channel, unread)| scope.spawn(move || relay::pass_on(channel, exited, unread));
         let relays: Vec<_> = channels.into_iter().zip(&streams).map(relay).collect();
         let (is_running, running) = mpsc::channel();
-        let stopper = scope.spawn(move || lookout.watch(&running).then(|| system::stop(job, exited)));
+        let stopper = scope.spawn(move || lookout.watch(&running).then(|| stop(job, exited)));
         let exit_status = plan.signals.wait(&mut child, terminals);
         drop(is_running);
         has_exited.store(true, Ordering::Relaxed);
@@ -152,18 +153,6 @@ fn execute(
     // A job that saves its work and leaves with 0 has still failed.
     let exit_status = exit_status.map(|status| if was_stopped && status == 0 { TERMINATED } else { status })?;
     Ok(Ended { exit_status, logs, watched: watcher.stop(), was_stopped })
-}
-
-/// As a shell or `env` does, `sh` is given an executable that is text and names no interpreter.
-fn lacks_shebang(program: &str) -> bool {
-    let mut head = Vec::new();
-    let is_read = cfg!(unix)
-        && program.contains('/')
-        && system::is_executable(program)
-        && std::fs::File::open(program)
-            .and_then(|file| io::Read::read_to_end(&mut io::Read::take(file, 128), &mut head))
-            .is_ok();
-    is_read && !head.starts_with(b"#!") && !head.contains(&0)
 }
 
 fn could_not_start(mut attempt: Attempt, error: &io::Error) -> Attempted {

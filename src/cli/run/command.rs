@@ -51,7 +51,8 @@ pub fn run(args: &RunArgs, common: &Common) -> Result<u8, Error> {
         error.print(common.color);
     }
     signals.finish();
-    Ok(exit_status)
+    // A status on Windows has 32 bits, which `ExitCode` cannot carry.
+    Ok(u8::try_from(exit_status).unwrap_or_else(|_| std::process::exit(exit_status)))
 }
 
 fn options_for(args: &RunArgs, common: &Common) -> Result<Options, Error> {

@@ -7,12 +7,16 @@ mod forecast;
 mod history;
 mod lookout;
 mod losses;
+#[cfg(any(test, not(unix)))]
+#[cfg_attr(unix, allow(dead_code))]
+mod portable;
 mod probe;
 mod relay;
 mod retry;
-#[cfg_attr(unix, path = "unix/mod.rs")]
-#[cfg_attr(not(unix), path = "portable.rs")]
-mod system;
+mod stop;
+#[cfg(unix)]
+mod unix;
+mod windows_status;
 
 use std::ffi::OsString;
 use std::io::{self, Write};
@@ -20,13 +24,17 @@ use std::io::{self, Write};
 use super::commands::files_read;
 use super::error::say;
 use crate::Options;
-use crate::facts::Command;
+use crate::facts::{Command, Shell};
 use crate::render::words;
 use crate::report::{Effect, Report};
 use attempt::Attempted;
+#[cfg(not(unix))]
+use portable as system;
 use probe::Probe;
 use retry::{Next, Retrier};
 use system::{Input, Signals};
+#[cfg(unix)]
+use unix as system;
 
 pub struct Plan<'a> {
     pub command: &'a [OsString],
@@ -44,7 +52,7 @@ pub struct Plan<'a> {
 
 pub struct Finished {
     pub report: Report,
-    pub exit_status: u8,
+    pub exit_status: i32,
     pub ends_mid_line: bool,
 }
 
@@ -58,6 +66,7 @@ pub fn end_line(ends_mid_line: bool) {
 fn run(plan: &Plan<'_>) -> Finished {
     let mut command = Command {
         argv: plan.command.iter().map(|word| word.to_string_lossy().into_owned()).collect(),
+        shell: if cfg!(windows) { Shell::Power } else { Shell::Posix },
         ..Command::default()
     };
     let mut retrier = Retrier::new(plan);
@@ -100,6 +109,6 @@ fn run(plan: &Plan<'_>) -> Finished {
         report.notices.extend(retrier.finish(has_passed));
         history::add(&mut report, &attempts, failures);
         report.attempts = attempts;
-        return Finished { report, exit_status: u8::try_from(exit_status).unwrap_or(u8::MAX), ends_mid_line };
+        return Finished { report, exit_status, ends_mid_line };
     }
 }

@@ -4,7 +4,7 @@ use std::fs::File;
 use std::io::{self, IsTerminal, Read, Write};
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::os::unix::process::CommandExt;
-use std::process::{Command, Stdio};
+use std::process::Command;
 use std::time::Duration;
 
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
@@ -12,6 +12,7 @@ use rustix::fs::FileType;
 use rustix::termios::{self, OutputModes};
 
 use super::keys::Keys;
+use crate::cli::heir;
 
 /// One of the job's output streams, and ours that it is passed on to.
 pub struct Channel {
@@ -99,9 +100,9 @@ impl Channel {
         (ready > 0).then(|| self.from.read(buffer)).transpose()
     }
 
-    /// Leaves `cat` to pass on what orphans still write. In a group of its own, it outlives Ctrl-C if they do.
+    /// Leaves an heir to pass on what orphans still write. In a group of its own, it outlives Ctrl-C if they do.
     pub fn hand_over(self) {
-        let _ = Command::new("cat").stdin(self.from).stdout(self.to).stderr(Stdio::null()).process_group(0).spawn();
+        let _ = heir::command().and_then(|mut heir| heir.stdin(self.from).stdout(self.to).process_group(0).spawn());
     }
 
     pub fn unread(&self) -> u64 {

@@ -16,7 +16,7 @@ const PIPED: &str = "the job's standard input is a pipe, which cannot be read ag
 pub struct Input {
     stdin: Stdin,
     /// Those that a shell can redirect and that can be read, each with where it stood.
-    descriptors: Vec<(u8, Option<String>)>,
+    descriptors: Vec<(u8, Option<u64>)>,
 }
 
 enum Stdin {
@@ -41,7 +41,7 @@ impl Input {
 
     /// Fails with the reason. `files` are the job's own, which may name a pipe as its command can.
     pub fn rewind(&self, command: &Command, files: &[PathBuf]) -> Result<(), String> {
-        let is_used_up = |(number, start): &&(u8, Option<String>)| {
+        let is_used_up = |(number, start): &&(u8, Option<u64>)| {
             position(*number) != *start || is_stream(&format!("/dev/fd/{number}"))
         };
         if let Some((number, _)) = self.descriptors.iter().find(is_used_up) {
@@ -81,8 +81,16 @@ fn is_stream(path: &str) -> bool {
     fs::metadata(path).is_ok_and(|own| own.file_type().is_fifo() || own.file_type().is_socket())
 }
 
-fn position(descriptor: u8) -> Option<String> {
-    Some(fs::read_to_string(format!("/proc/self/fdinfo/{descriptor}")).ok()?.lines().next()?.to_owned())
+#[cfg(target_os = "linux")]
+fn position(descriptor: u8) -> Option<u64> {
+    let about = fs::read_to_string(format!("/proc/self/fdinfo/{descriptor}")).ok()?;
+    about.lines().next()?.strip_prefix("pos:")?.trim().parse().ok()
+}
+
+/// Here, unlike on Linux, opening a descriptor's name gives the same open file.
+#[cfg(not(target_os = "linux"))]
+fn position(descriptor: u8) -> Option<u64> {
+    rustix::fs::tell(fs::File::open(format!("/dev/fd/{descriptor}")).ok()?).ok()
 }
 
 fn pipe_named_in(text: &str) -> Option<String> {

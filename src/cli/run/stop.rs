@@ -3,9 +3,7 @@
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
-use rustix::process::{Pid, Signal, kill_process};
-
-use crate::cli::machine::Process;
+use crate::cli::machine::{Manner, System, ThisSystem};
 
 /// Slurm's own `KillWait`.
 const GRACE: Duration = Duration::from_secs(30);
@@ -13,23 +11,37 @@ const PAUSE: Duration = Duration::from_millis(50);
 
 /// It returns once they are gone, so that a retry finds their memory free.
 pub fn stop(job: u32, has_exited: &AtomicBool) {
-    // Without `/proc` only the job itself is known.
-    let send_to_all = |family: &[Process], signal| {
+    // The job itself is known even where processes cannot be listed.
+    let end_all = |family: &[Process], manner| {
         let own = (!has_exited.load(Ordering::Relaxed)).then_some(job);
         let others =
             family.iter().filter(|process| process.pid != job && process.is_alive()).map(|process| process.pid);
-        for pid in own.into_iter().chain(others).filter_map(|pid| Pid::from_raw(pid.try_into().ok()?)) {
-            let _ = kill_process(pid, signal);
-        }
+        own.into_iter().chain(others).for_each(|pid| ThisSystem::end(pid, manner));
     };
     let mut family = Process::family_of(job);
-    send_to_all(&family, Signal::TERM);
+    end_all(&family, Manner::Ask);
     let deadline = Instant::now() + GRACE;
     while !has_exited.load(Ordering::Relaxed) || family.iter().any(Process::is_alive) {
         if Instant::now() > deadline {
             family = family.iter().filter(|own| own.is_alive()).flat_map(|own| Process::family_of(own.pid)).collect();
-            return send_to_all(&family, Signal::KILL);
+            return end_all(&family, Manner::Kill);
         }
         std::thread::sleep(PAUSE);
+    }
+}
+
+struct Process {
+    pid: u32,
+    started: u64,
+}
+
+impl Process {
+    fn family_of(pid: u32) -> Vec<Self> {
+        let pids = ThisSystem::tree(pid).into_iter().flat_map(|tree| tree.pids);
+        pids.filter_map(|pid| Some(Self { pid, started: ThisSystem::started(pid)? })).collect()
+    }
+
+    fn is_alive(&self) -> bool {
+        ThisSystem::started(self.pid) == Some(self.started)
     }
 }
