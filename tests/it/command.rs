@@ -25,7 +25,6 @@ fn a_given_command_is_read_corrected_and_never_run() {
 #[cfg(target_os = "linux")]
 mod piped {
     use std::fs;
-    use std::os::unix::fs::PermissionsExt;
 
     use super::*;
     use crate::support::Folder;
@@ -33,8 +32,8 @@ mod piped {
     /// Its `python` fills the pipe before it crashes, so it is alive until oomdoc has started to read.
     fn job() -> Folder {
         let python = "#!/bin/sh\nyes '' | head -n 400000\ncat job.log\n";
-        let folder = project(BY_OPTIONS, &[("python", python), ("go.sh", "./python train.py --batch_size $1\n")], "");
-        fs::set_permissions(folder.path("python"), fs::Permissions::from_mode(0o755)).unwrap();
+        let folder = project(BY_OPTIONS, &[("go.sh", "./python train.py --batch_size $1\n")], "");
+        folder.write_program("python", python);
         folder
     }
 
@@ -59,6 +58,7 @@ mod piped {
     fn a_program_that_brings_a_log_is_no_job() {
         let folder = job();
         let alone = first_fix(&folder.oomdoc(&["job.log", "--format=json"])).changes.remove(0).current;
+        assert_eq!(alone, None, "the log alone gives no batch");
         for name in ["ssh", "kubectl"] {
             fs::copy(folder.path("python"), folder.path(name)).unwrap();
             assert_eq!(batch(&folder, &format!("./{name} node python train.py --batch_size 64")), alone, "{name}");

@@ -2,15 +2,15 @@
 
 use std::fs;
 use std::io::Write;
-use std::os::unix::fs::{MetadataExt, PermissionsExt, chown, symlink};
+use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::process::{Child, Stdio};
 
 use crate::support::{Folder, Output, wait_for_line};
 use crate::trainer::{PLAIN, job, project, script};
 
 const RETRY: [&str; 7] = ["run", "--retry", "1", "--apply", "--", "./python", "train.py"];
-/// The retry waits until the test writes to the pipe `go`.
-const WAITING: &str = "mkfifo go; echo waiting; timeout 60 head -n 1 go; rm go";
+/// The retry waits until the test removes the file `wait`.
+const WAITING: &str = ": >wait; echo waiting; for i in $(seq 600); do [ -f wait ] || break; sleep 0.1; done";
 
 fn start_retry(folder: &Folder) -> Child {
     let mut child = folder.process(&RETRY).stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap();
@@ -19,8 +19,11 @@ fn start_retry(folder: &Folder) -> Child {
     child
 }
 
+#[cfg(target_os = "linux")]
 #[test]
 fn an_edit_keeps_owner_mode_links_and_attributes() {
+    use std::os::unix::fs::{chown, symlink};
+
     for is_linked in [false, true] {
         let folder = job(PLAIN, "crash");
         let real = folder.path("real.py");
@@ -53,7 +56,7 @@ fn the_edits_of_a_killed_oomdoc_are_undone_by_one_command_or_by_the_next_run() {
         let folder = job(PLAIN, WAITING);
         let mut child = start_retry(&folder);
         child.kill().and_then(|()| child.wait()).unwrap();
-        folder.write("go", "\n");
+        fs::remove_file(folder.path("wait")).unwrap();
         fs::File::options().append(true).open(folder.path("train.py")).unwrap().write_all(typed.as_bytes()).unwrap();
         assert!(folder.oomdoc(&["job.log"]).stderr.contains("run `oomdoc undo`"));
         assert!(folder.oomdoc(next).stderr.contains("train.py is as it was"));
@@ -64,7 +67,7 @@ fn the_edits_of_a_killed_oomdoc_are_undone_by_one_command_or_by_the_next_run() {
 
 #[test]
 fn a_line_that_was_edited_during_the_retry_stays_and_the_old_text_is_kept() {
-    let folder = job(PLAIN, "sed -i s/=32/=24/ train.py; exit 1");
+    let folder = job(PLAIN, "sed -i.bak s/=32/=24/ train.py; exit 1");
     folder.oomdoc(&RETRY);
     let kept = crate::support::files_in(&folder.path(""), "orig");
     assert!(folder.read("train.py").contains("=24") && fs::read_to_string(&kept[0]).unwrap() == script(PLAIN));
@@ -72,16 +75,17 @@ fn a_line_that_was_edited_during_the_retry_stays_and_the_old_text_is_kept() {
 
 #[test]
 fn a_second_oomdoc_neither_edits_nor_undoes_beside_the_first() {
-    let folder = job(PLAIN, &format!("[ -p go ] || {{ {WAITING}; }}; crash"));
+    let folder = job(PLAIN, &format!("[ -f wait ] || {{ {WAITING}; }}; crash"));
     let mut first = start_retry(&folder);
     let edited = folder.read("train.py");
     assert!(folder.oomdoc(&RETRY).stderr.contains("another oomdoc is editing"));
     assert_eq!((folder.oomdoc(&["undo"]).status, folder.read("train.py")), (2, edited));
-    folder.write("go", "\n");
+    fs::remove_file(folder.path("wait")).unwrap();
     first.wait().unwrap();
     assert_eq!(folder.read("train.py"), script(PLAIN));
 }
 
+#[cfg(target_os = "linux")]
 #[test]
 fn edits_are_undone_when_no_file_can_grow() {
     let folder = job(PLAIN, "cat /dev/zero >fill; crash");
@@ -107,9 +111,15 @@ fn output_never_overwrites_source_or_config() {
     let body = format!("json.load(open('sizes.json'))\n{PLAIN}");
     let folder = project(&body, &[("sizes.json", "{}"), ("unread.yaml", "a: 1\n")], "");
     fs::hard_link(folder.path("train.py"), folder.path("link.txt")).unwrap();
+    let commands = [&["job.log"][..], &["triage", "job.log"], &["run", "sh", "-c", "cat job.log; exit 2"]];
+    for words in commands {
+        folder.write("old.json", "{}");
+        folder.oomdoc(&[&["--output=json=old.json"], words].concat());
+        assert!(folder.read("old.json").contains("batch-size"), "an old report is replaced: {words:?}");
+    }
     for name in ["train.py", "sizes.json", "link.txt", "unread.yaml"] {
         let (before, output) = (folder.read(name), format!("--output=json={name}"));
-        for words in [&["job.log"][..], &["triage", "job.log"], &["run", "sh", "-c", "cat job.log; exit 2"]] {
+        for words in commands {
             let Output { status, stderr, .. } = folder.oomdoc(&[&[output.as_str()], words].concat());
             assert!(
                 status == 2 && stderr.contains("will not write") && folder.read(name) == before,

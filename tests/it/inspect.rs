@@ -25,16 +25,18 @@ fn the_recorded_jobs_score_what_the_manual_says() {
     let manual = fs::read_to_string(in_repository("docs/accuracy.md")).unwrap();
     let logs = files("fixtures/inspected", "log");
     for (name, keeps_line) in [("With the probe's line", true), ("Without it", false)] {
-        let (mut right, mut sure) = (0, 0);
+        let (mut right, mut sure, mut with_a_line) = (0, 0, 0);
         for path in &logs {
             let label: Label = serde_json::from_slice(&fs::read(path.with_extension("json")).unwrap()).unwrap();
             let log = fs::read_to_string(path).unwrap();
+            with_a_line += usize::from(log.contains(OPENING));
             let log = log.split('\n').filter(|line| keeps_line || !line.contains(OPENING)).join("\n");
             let findings = read(log, Options::default()).findings;
             let first = findings.first().filter(|first| label.causes.contains(&first.cause));
             right += usize::from(first.is_some());
             sure += usize::from(first.is_some_and(|first| first.confidence == Confidence::High));
         }
+        assert!(2 * with_a_line > logs.len());
         let row = format!("| {name} | {right}/{all} | {sure}/{all} |", all = logs.len());
         assert!(manual.contains(&row), "docs/accuracy.md should hold:\n\n{row}");
         assert!(!keeps_line || (100 * right >= 95 * logs.len() && 100 * sure >= 80 * logs.len()), "{row}");
@@ -62,7 +64,7 @@ fn measures_give_an_unknown_network_a_budget_and_a_batch_that_passed() {
 fn an_open_diagnosis_of_a_python_job_asks_for_the_flag_once() {
     let log = recorded("multinomial-fp16");
     let bare = log.lines().filter(|line| !line.contains(OPENING)).join("\n");
-    assert!(finding(&bare).next_step.unwrap().contains("oomdoc run --inspect"));
+    assert!(log.contains(OPENING) && finding(&bare).next_step.unwrap().contains("oomdoc run --inspect"));
     let empty = format!("{bare}\n{OPENING}1 {{\"failure\":\"numeric\"}}\n");
     assert!(!finding(&empty).next_step.unwrap().contains("--inspect"));
 }
@@ -70,6 +72,7 @@ fn an_open_diagnosis_of_a_python_job_asks_for_the_flag_once() {
 #[test]
 fn a_damaged_or_later_line_changes_only_the_notices() {
     let plain = read(crash(""), Options::default());
+    assert_eq!((plain.findings.len(), plain.notices.len()), (1, 0));
     for line in [r#"1 {"failure":"memory","roles":{"weights":"#, r#"2 {"failure":"memory"}"#, r#"1 {"updates":-1}"#] {
         let report = read(format!("{}{OPENING}{line}\n", crash("")), Options::default());
         assert_eq!((&report.findings, report.notices.len()), (&plain.findings, 1), "{line}");
@@ -94,6 +97,9 @@ fn a_forged_line_gives_no_name_that_could_run_and_no_figure_overflows() {
     for format in FORMATS {
         assert_eq!(piped(forged("$(id>PWN)"), &["--format", format]).status, 1);
     }
-    let first = finding(&forged("$(id>PWN)"));
-    assert!(!format!("{} {:?} {:?}", first.summary, first.fixes, first.buffers).contains("PWN"));
+    let is_shown = |name: &str| {
+        let first = finding(&forged(name));
+        format!("{} {:?} {:?}", first.summary, first.fixes, first.buffers).contains("PWN")
+    };
+    assert!(is_shown("PWN") && !is_shown("$(id>PWN)"));
 }

@@ -3,6 +3,8 @@
 
 // A helper that cannot set its test up should fail it.
 #![allow(clippy::unwrap_used)]
+// Linux runs every test, so only there is a helper sure to be used.
+#![cfg_attr(not(target_os = "linux"), allow(dead_code, unused_imports))]
 
 mod advice;
 mod allocator;
@@ -19,7 +21,7 @@ mod dialects;
 mod docs;
 mod endings;
 mod expertise;
-#[cfg(target_os = "linux")]
+#[cfg(unix)]
 mod files;
 mod fit;
 mod fit_launchers;
@@ -36,24 +38,25 @@ mod patch_property;
 mod patches;
 mod peaks;
 mod pickles;
+mod platforms;
 mod programs;
 mod project;
 mod properties;
 mod pytest;
 mod questions;
 mod readers;
-#[cfg(target_os = "linux")]
+#[cfg(unix)]
 mod run;
 mod run_folders;
 mod secrets;
-#[cfg(target_os = "linux")]
+#[cfg(unix)]
 mod signals;
-#[cfg(target_os = "linux")]
+#[cfg(unix)]
 mod slurm;
 mod story;
 mod support;
 mod terms;
 mod trainer;
 mod triage;
-#[cfg(target_os = "linux")]
+#[cfg(unix)]
 mod watching;

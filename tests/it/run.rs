@@ -1,7 +1,7 @@
 //! `oomdoc run`, with real child processes. The jobs are shell scripts, so that the tests need no Python.
 
 use std::fs::File;
-use std::io::{BufRead, BufReader, Read, Write};
+use std::io::Read;
 use std::process::{Child, Stdio};
 
 use oomdoc::report::{Cause, Confidence, Effect, Outcome, Report, Severity};
@@ -9,10 +9,7 @@ use rustix::process::{Pid, Signal, kill_process};
 use rustix::pty::{self, OpenptFlags};
 
 use crate::formats::check_json;
-use crate::support::{Folder, Output, crash, in_repository, process, wait_for_line};
-
-const FRAGMENTED: &str = "RuntimeError: CUDA out of memory. Tried to allocate 5.27 GiB (GPU 0; 15.73 GiB total capacity; \
-    6.50 GiB already allocated; 1.47 GiB free; 12.69 GiB reserved in total by PyTorch)";
+use crate::support::{FRAGMENTED, Folder, Output, crash, in_repository, process, wait_for_line};
 
 /// Takes `--batch-size N`, and fails above `$LARGEST` with a request in proportion.
 const BATCH_JOB: &str = r#"
@@ -84,8 +81,11 @@ fn terminal() -> (File, File) {
     (ours.into(), File::options().read(true).write(true).open(name.to_str().unwrap()).unwrap())
 }
 
+#[cfg(target_os = "linux")]
 #[test]
 fn a_single_key_arrives_whichever_stream_the_job_reads_it_from() {
+    use std::io::{BufRead, BufReader, Write};
+
     for stream in [0, 2] {
         let (mut ours, theirs) = terminal();
         let read = format!("timeout --foreground 20 head -c1 <&{stream}");
@@ -132,18 +132,20 @@ fn signals_reach_the_job_and_end_the_retries() {
 #[test]
 fn an_orphan_is_not_waited_for_and_what_it_writes_later_arrives() {
     let folder = Folder::with(&[]);
-    let job = "mkfifo go; (read word < go; echo $word) &";
-    assert_eq!(folder.shell(&format!("\"$OOMDOC\" run -- sh -c '{job}' && echo late > go")).stdout, "late\n");
+    let job = "/bin/sh -c '(read word < go; echo $word) &'";
+    let line = format!("mkfifo go; PATH=/none \"$OOMDOC\" run -- {job} && echo late > go");
+    assert_eq!(folder.shell(&line).stdout, "late\n");
 }
 
 #[test]
 fn a_silent_kill_far_below_the_limit_is_not_put_down_to_memory_with_confidence() {
     let Ran { output, report } = run("sleep 0.3; kill -KILL $$", &[], &[], &[]);
     assert_eq!(output.status, 137);
-    assert!(
-        report.outcome != Outcome::NoFailure
-            && report.findings.iter().all(|finding| finding.confidence < Confidence::High)
-    );
+    // Only a cgroup that counted no kill clears memory altogether.
+    match report.findings.first() {
+        Some(first) => assert!(first.cause == Cause::HostMemory && first.confidence < Confidence::High, "{first:?}"),
+        None => assert!(report.other_failure.unwrap().text.contains("no OOM kill counted")),
+    }
 }
 
 #[test]
@@ -217,14 +219,19 @@ fn a_scripts_own_defaults_and_short_options_are_used() {
     assert_eq!(retried(&["-b", "32"]), ["-b 32", "-b 8 --grad-accum 8"]);
 }
 
+#[cfg(target_os = "linux")]
 #[test]
 fn a_write_that_fails_fails_the_job() {
     let folder = Folder::with(&[]);
     let full = folder.shell("\"$OOMDOC\" run -- sh -c 'echo x || exit 7' >/dev/full");
     assert_eq!(full.status, 7, "the job meets the error itself");
-    for job in ["head -c 2000 /dev/zero", "yes"] {
+    for (job, status) in [("head -c 2000 /dev/zero", 1), ("yes", 141)] {
         let limited = folder.shell(&format!("ulimit -f 1; timeout 60 \"$OOMDOC\" run -- {job} >out"));
-        assert!(![0, 124].contains(&limited.status) && limited.stderr.contains("could not be written"), "{job}");
+        assert!(
+            limited.status == status && limited.stderr.contains("could not be written"),
+            "{job}: {}",
+            limited.status
+        );
     }
 }
 

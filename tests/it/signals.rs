@@ -1,5 +1,6 @@
 //! Under `oomdoc run` a job gets the signals, and its caller the ending, that they would get without it.
 
+use std::io::Write;
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::process::{Child, Command, Stdio};
 use std::sync::Arc;
@@ -26,10 +27,11 @@ fn each_signal_arrives_once_whoever_it_was_sent_to() {
     let as_timeout_does: Send = |pid, signal| kill_process(pid, signal).and_then(|()| kill_process_group(pid, signal));
     let folder = Folder::with(&[]);
     for (before, send, signal) in [
-        (&[][..], kill_process as Send, Signal::TERM),
+        (&[] as &[&str], kill_process as Send, Signal::TERM),
         (&[], kill_process_group, Signal::USR1),
         (&[], kill_process_group, Signal::INT),
         (&[], as_timeout_does, Signal::TERM),
+        #[cfg(target_os = "linux")]
         (&["setsid"], kill_process_group, Signal::TERM),
     ] {
         let child = start_in_a_group(folder.process(&["run", "--"]).args(before).args(["sh", "-c", COUNTER]));
@@ -57,9 +59,25 @@ fn the_jobs_status_is_seen_where_sigchld_was_ignored() {
     assert_eq!((output.status, output.stderr.as_str()), (0, ""));
 }
 
+#[cfg(target_os = "linux")]
 #[test]
 fn with_no_shell_beside_the_job_a_resize_is_not_taken_for_ctrl_c() {
-    let job = "for own in $(cat /proc/$PPID/task/*/children); do [ $own = $$ ] || kill -KILL $own; done
+    let job =
+        "for own in $(cat /proc/$PPID/task/*/children); do [ $own = $$ ] || { kill -KILL $own; echo killed; }; done
         kill -WINCH $PPID; sleep 1";
-    assert_eq!(Folder::with(&[]).oomdoc(&["run", "--", "sh", "-c", job]).status, 0);
+    let output = Folder::with(&[]).oomdoc(&["run", "--", "sh", "-c", job]);
+    assert_eq!((output.status, output.stdout.as_str()), (0, "killed\n"));
+}
+
+#[test]
+fn a_piped_job_that_outlives_ctrl_c_is_still_heard() {
+    let (reader, mut job) = std::io::pipe().unwrap();
+    job.write_all(b"early\n").unwrap();
+    let folder = Folder::with(&[]);
+    let mut child = start_in_a_group(folder.process(&["--tee"]).env("PATH", folder.path("")).stdin(reader));
+    kill_process(Pid::from_child(&child), Signal::INT).unwrap();
+    assert_eq!(child.wait().unwrap().code(), Some(0));
+    job.write_all(b"late").unwrap();
+    drop(job);
+    assert_eq!(child.wait_with_output().unwrap().stdout, b"late");
 }

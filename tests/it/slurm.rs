@@ -1,7 +1,6 @@
 //! `--slurm-job`, on what `scripts/try-slurm` recorded of a real Slurm.
 
 use std::fs;
-use std::os::unix::fs::PermissionsExt;
 
 use oomdoc::report::{Cause, Confidence, Ending, Report};
 use walkdir::WalkDir;
@@ -28,8 +27,7 @@ impl Cluster {
     fn with(job: &str) -> Self {
         let cluster = Self(Folder::with(&[]));
         for program in ["bin/scontrol", "bin/sacct"] {
-            cluster.0.write(program, REPLAY);
-            fs::set_permissions(cluster.0.path(program), fs::Permissions::from_mode(0o755)).unwrap();
+            cluster.0.write_program(program, REPLAY);
         }
         let work = if job == "spaces" { "work/my runs" } else { "work" };
         let files = in_repository(&format!("fixtures/slurm/{job}/files"));
@@ -43,12 +41,15 @@ impl Cluster {
     /// Takes over the answers of another recording whose names start so.
     fn answering(self, recording: &str, start: &str) -> Self {
         let top = self.0.path("").display().to_string();
+        let mut taken = 0;
         for file in fs::read_dir(in_repository(&format!("fixtures/slurm/{recording}"))).unwrap().flatten() {
             let name = file.file_name().into_string().unwrap();
             if let (true, Ok(text)) = (name.starts_with(start), fs::read_to_string(file.path())) {
                 self.0.write(&format!("bin/{name}"), text.replace("/tmp/slurm-try/", &top));
+                taken += 1;
             }
         }
+        assert!(taken > 0, "{recording} has no {start}*");
         self
     }
 
@@ -114,7 +115,7 @@ fn output_and_arguments_are_found_while_the_controller_knows_the_job_and_after()
 #[test]
 fn a_command_that_lost_its_quotes_is_not_offered_to_paste() {
     let finding = Cluster::with("cuda-oom").with_script("cuda-oom.sh").report("5").findings.remove(0);
-    assert_eq!(finding.fixes[0].command, None);
+    assert_eq!((finding.fixes[0].apply.as_str(), &finding.fixes[0].command), ("--batch-size 16", &None));
 }
 
 #[test]

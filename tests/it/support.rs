@@ -19,6 +19,10 @@ pub const FULL_CARD: &str = "torch.OutOfMemoryError: CUDA out of memory. Tried t
     capacity of 23.65 GiB of which 90.00 MiB is free. Including non-PyTorch memory, this process has 23.55 GiB memory in \
     use. Of the allocated memory 22.90 GiB is allocated by PyTorch, and 130.00 MiB is reserved by PyTorch but unallocated.";
 
+/// A card whose cache is in pieces.
+pub const FRAGMENTED: &str = "RuntimeError: CUDA out of memory. Tried to allocate 5.27 GiB (GPU 0; 15.73 GiB total capacity; \
+    6.50 GiB already allocated; 1.47 GiB free; 12.69 GiB reserved in total by PyTorch)";
+
 /// A traceback from `train.py` through a forward pass, up to its exception.
 pub const FORWARD: &str = r#"Traceback (most recent call last):
   File "/home/ada/project/train.py", line 80, in <module>
@@ -94,7 +98,9 @@ pub fn proposed_count(finding: &Finding, parameter: &str) -> Option<u64> {
 /// The binary, clear of what the terminal or the CI system that runs the tests has set.
 pub fn process() -> std::process::Command {
     let mut command = std::process::Command::new(env!("CARGO_BIN_EXE_oomdoc"));
-    command.env_clear().envs(std::env::vars_os().filter(|(name, _)| name == "PATH" || name == "SYSTEMROOT"));
+    // All but the first are what any program needs on Windows.
+    let kept = ["PATH", "PATHEXT", "SYSTEMROOT", "TMP"];
+    command.env_clear().envs(kept.into_iter().filter_map(|name| Some((name, std::env::var_os(name)?))));
     command
 }
 
@@ -109,11 +115,18 @@ pub struct Output {
     pub stderr: String,
 }
 
+/// A panic fails the test, even one that oomdoc caught.
+impl From<std::process::Output> for Output {
+    fn from(output: std::process::Output) -> Self {
+        let [stdout, stderr] = [output.stdout, output.stderr].map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
+        assert!(!stderr.lines().any(|line| line.starts_with("thread '") && line.contains("panicked at")), "{stderr}");
+        Self { status: output.status.code().unwrap_or(-1), stdout, stderr }
+    }
+}
+
 impl Output {
     pub fn of(command: &mut Command) -> Self {
-        let output = command.output().unwrap();
-        let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned();
-        Self { status: output.status.code().unwrap_or(-1), stdout: text(&output.stdout), stderr: text(&output.stderr) }
+        command.output().unwrap().into()
     }
 
     #[track_caller]
@@ -139,7 +152,9 @@ pub struct Folder(TempDir);
 
 impl Folder {
     pub fn with(files: &[(&str, &str)]) -> Self {
-        let folder = Self(TempDir::new().unwrap());
+        // On macOS the temporary folder is behind a link, and oomdoc gives real paths.
+        let parent = std::env::temp_dir();
+        let folder = Self(TempDir::new_in(if cfg!(unix) { parent.canonicalize().unwrap() } else { parent }).unwrap());
         files.iter().for_each(|(name, text)| folder.write(name, text));
         folder
     }
@@ -153,6 +168,12 @@ impl Folder {
         fs::write(self.path(name), bytes).unwrap();
     }
 
+    pub fn write_program(&self, name: &str, text: &str) {
+        self.write(name, text);
+        #[cfg(unix)]
+        fs::set_permissions(self.path(name), std::os::unix::fs::PermissionsExt::from_mode(0o755)).unwrap();
+    }
+
     pub fn read(&self, name: &str) -> String {
         fs::read_to_string(self.path(name)).unwrap()
     }
@@ -162,6 +183,7 @@ impl Folder {
     }
 
     /// Runs a line of bash, in which the binary is `$OOMDOC`.
+    #[cfg(unix)]
     pub fn shell(&self, line: &str) -> Output {
         let mut bash = Command::new("bash");
         Output::of(bash.current_dir(self.0.path()).env("OOMDOC", env!("CARGO_BIN_EXE_oomdoc")).args(["-c", line]))

@@ -1,9 +1,6 @@
 //! What `oomdoc run` does while the job runs, and which card it takes for the job's.
 
-use std::fs;
-use std::os::unix::fs::PermissionsExt;
-
-use oomdoc::report::{Cause, Outcome, Report, Severity};
+use oomdoc::report::{Cause, Finding, Outcome, Report, Severity};
 
 use crate::support::{Folder, Output, crash};
 
@@ -25,13 +22,12 @@ fn run(folder: &Folder, options: &[&str], command: &[&str]) -> (Output, Report) 
 
 #[test]
 fn stop_on_nan_ends_all_of_the_job_and_counts_as_its_failure() {
-    let script = format!("trap 'exit 0' TERM\nsleep 600 &\necho $! > worker\n{DIVERGING}");
+    let script = format!("trap 'exit 0' TERM\n(echo worker; sleep 30; echo never stopped) &\n{DIVERGING}");
     let folder = Folder::with(&[("job.sh", &script)]);
     let (output, report) = run(&folder, &["--stop-on-nan"], &["sh", "job.sh", "--lr", "0.5"]);
     assert_eq!((output.status, report.outcome, report.other_failure), (143, Outcome::Diagnosed, None));
     assert_eq!((report.findings[0].cause, report.findings[0].severity), (Cause::Divergence, Severity::Error));
-    let worker = fs::read_to_string(format!("/proc/{}/stat", folder.read("worker").trim())).unwrap_or_default();
-    assert!(!worker.contains(") S ") && !output.stdout.contains("never stopped"), "{worker}");
+    assert!(output.stdout.contains("worker") && !output.stdout.contains("never stopped"), "{}", output.stdout);
 }
 
 #[test]
@@ -60,13 +56,18 @@ esac
 #[test]
 fn a_display_cards_process_is_not_blamed_for_a_job_on_another_card() {
     let without_figures = "jaxlib.xla_extension.XlaRuntimeError: RESOURCE_EXHAUSTED: Out of memory while trying to allocate 2147483648 bytes.";
-    for log in [crash(""), without_figures.to_owned()] {
-        let folder =
-            Folder::with(&[("nvidia-smi", MIXED_CARDS), ("crash.log", &log), ("job.sh", "cat crash.log; exit 1")]);
-        fs::set_permissions(folder.path("nvidia-smi"), fs::Permissions::from_mode(0o755)).unwrap();
-        folder.shell("unset CUDA_VISIBLE_DEVICES CUDA_DEVICE_ORDER; PATH=$PWD:$PATH $OOMDOC run --output json=report.json -- sh job.sh");
-        let finding = serde_json::from_str::<Report>(&folder.read("report.json")).unwrap().findings.remove(0);
+    let finding = |log: &str, order: &str| {
+        let folder = Folder::with(&[("crash.log", log), ("job.sh", "cat crash.log; exit 1")]);
+        folder.write_program("nvidia-smi", MIXED_CARDS);
+        let variables = format!("unset CUDA_VISIBLE_DEVICES; PATH=$PWD:$PATH CUDA_DEVICE_ORDER={order}");
+        folder.shell(&format!("{variables} $OOMDOC run --output json=report.json -- sh job.sh"));
+        serde_json::from_str::<Report>(&folder.read("report.json")).unwrap().findings.remove(0)
+    };
+    let blames = |finding: &Finding| finding.fixes.iter().any(|fix| fix.apply.contains("7001"));
+    for log in [&crash(""), without_figures] {
+        let finding = finding(log, "FASTEST_FIRST");
+        assert!(!blames(&finding) && finding.cause != Cause::OtherProcess);
         assert!(finding.memory.unwrap().total_bytes > Some(20 << 30));
-        assert!(finding.fixes.iter().all(|fix| !fix.apply.contains("7001")) && finding.cause != Cause::OtherProcess);
     }
+    assert!(blames(&finding(without_figures, "PCI_BUS_ID")), "by the bus, the small card is the job's");
 }
