@@ -55,7 +55,7 @@ fn a_jobs_memory_is_known_and_its_workers_are_stopped_with_it() {
     );
     let (reader, mut writer) = std::io::pipe().unwrap();
     let (output, report) = run(&folder, &["--stop-on-nan"], reader);
-    assert_eq!((output.status, report.findings[0].cause), (if cfg!(windows) { 1 } else { 143 }, Cause::Divergence));
+    assert_eq!((output.status, report.findings[0].cause), (143, Cause::Divergence));
     let attempt = &report.attempts[0];
     assert!(attempt.peak_host_bytes > Some(0) && attempt.host_limit_bytes > attempt.peak_host_bytes, "{attempt:?}");
     assert_eq!(writer.write_all(b"\n").unwrap_err().kind(), ErrorKind::BrokenPipe, "no worker is left to read");

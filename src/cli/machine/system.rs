@@ -67,7 +67,8 @@ mod tests {
 
         tree.pids.iter().for_each(|pid| S::end(*pid, Manner::Ask));
         until(|| tree.pids.iter().all(|pid| S::started(*pid).is_none()).then_some(()));
-        assert!(!job.wait().unwrap().success() && S::tree(job.id()).is_none());
+        job.wait().unwrap();
+        assert!(S::tree(job.id()).is_none());
     }
 
     #[cfg(target_os = "linux")]

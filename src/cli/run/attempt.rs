@@ -150,8 +150,9 @@ fn execute(
         let logs = relays.into_iter().filter_map(|relay| relay.join().ok()).collect();
         (exit_status, logs, matches!(stopper.join(), Ok(Some(()))))
     });
-    // A job that saves its work and leaves with 0 has still failed.
-    let exit_status = exit_status.map(|status| if was_stopped && status == 0 { TERMINATED } else { status })?;
+    // A job that saves its work and leaves with 0 has still failed. On Windows the status is not even its own.
+    let is_replaced = |status| was_stopped && (status == 0 || cfg!(windows));
+    let exit_status = exit_status.map(|status| if is_replaced(status) { TERMINATED } else { status })?;
     Ok(Ended { exit_status, logs, watched: watcher.stop(), was_stopped })
 }
 
