@@ -2,6 +2,8 @@
 //! They are one program, so that they link once.
 
 #![expect(clippy::unwrap_used, reason = "a helper that cannot set its test up should fail it")]
+// Linux runs every test, so only there is a helper sure to be used.
+#![cfg_attr(not(target_os = "linux"), allow(dead_code, unused_imports))]
 
 mod advice;
 mod allocator;
@@ -18,7 +20,7 @@ mod dialects;
 mod docs;
 mod endings;
 mod expertise;
-#[cfg(target_os = "linux")]
+#[cfg(unix)]
 mod files;
 mod fit;
 mod fit_launchers;
@@ -36,19 +38,20 @@ mod patch_property;
 mod patches;
 mod peaks;
 mod pickles;
+mod platforms;
 mod programs;
 mod project;
 mod properties;
 mod pytest;
 mod questions;
 mod readers;
-#[cfg(target_os = "linux")]
+#[cfg(unix)]
 mod run;
 mod run_folders;
 mod secrets;
-#[cfg(target_os = "linux")]
+#[cfg(unix)]
 mod signals;
-#[cfg(target_os = "linux")]
+#[cfg(unix)]
 mod slurm;
 mod story;
 mod strict;
@@ -57,5 +60,5 @@ mod terms;
 mod trainer;
 mod triage;
 mod unsure_lines;
-#[cfg(target_os = "linux")]
+#[cfg(unix)]
 mod watching;
