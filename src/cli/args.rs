@@ -68,11 +68,11 @@ pub struct DiagnoseArgs {
     #[arg(long)]
     pub diff: bool,
     #[command(flatten)]
-    pub leave: Leave,
+    pub permissions: Permissions,
 }
 
 #[derive(Args)]
-pub struct Leave {
+pub struct Permissions {
     /// Make the first patch that --allow-effect lets through; under `run`, undo it unless an attempt passes
     #[arg(long)]
     pub apply: bool,
@@ -81,7 +81,7 @@ pub struct Leave {
     allow_effect: Option<AllowEffect>,
 }
 
-impl Leave {
+impl Permissions {
     pub fn most_effect(&self) -> Effect {
         match self.allow_effect {
             None => Effect::Slower,
@@ -209,7 +209,7 @@ pub struct FitArgs {
     #[arg(long)]
     pub diff: bool,
     #[command(flatten)]
-    pub leave: Leave,
+    pub permissions: Permissions,
     /// The job's command; it is read, never run
     #[arg(value_name = "CMD", trailing_var_arg = true, value_hint = ValueHint::CommandWithArguments)]
     pub command: Vec<String>,
@@ -227,7 +227,7 @@ pub struct RunArgs {
     #[arg(long)]
     pub stop_on_nan: bool,
     #[command(flatten)]
-    pub leave: Leave,
+    pub permissions: Permissions,
     /// The job's command
     #[arg(value_name = "CMD", required = true, trailing_var_arg = true, value_hint = ValueHint::CommandWithArguments)]
     pub command: Vec<OsString>,

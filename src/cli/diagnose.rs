@@ -7,9 +7,9 @@ use std::time::SystemTime;
 use itertools::Itertools;
 
 use super::args::{Common, DiagnoseArgs};
-use super::commands::{options, read_file, read_to_the_end, saved_at};
 use super::edit::{self, ledger};
 use super::error::{Error, say};
+use super::inputs::{options, read_file, read_to_the_end, saved_at};
 use super::output::{self, Stream};
 use super::piped::PipedJob;
 use super::progress::Progress;
@@ -74,11 +74,11 @@ pub fn diagnose(args: &DiagnoseArgs, common: &Common) -> Result<u8, Error> {
     }
     let stream = if args.tee { Stream::Stderr } else { Stream::Stdout };
     let apply =
-        || patch::apply(&report, project.as_ref().zip(entry.as_ref()), args.leave.most_effect(), saved.is_some());
+        || patch::apply(&report, project.as_ref().zip(entry.as_ref()), args.permissions.most_effect(), saved.is_some());
     let read = project.as_ref().map(Disk::files_read).unwrap_or_default();
     let delivered = output::deliver(&report, common, Some(stream).filter(|_| !args.diff), &read)
         .and_then(|()| if args.diff { patch::print(&report, stream) } else { Ok(()) })
-        .and_then(|()| if args.leave.apply { apply() } else { Ok(()) });
+        .and_then(|()| if args.permissions.apply { apply() } else { Ok(()) });
     pipe.into_iter().for_each(Interruptible::hand_over);
     delivered?;
     Ok(if unread > 0 { status::COULD_NOT_WORK } else { status::of(&report, common.fail_on) })

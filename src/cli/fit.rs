@@ -10,7 +10,7 @@ use super::error::Error;
 use super::machine::Surroundings;
 use super::output::{self, Stream};
 use super::report_file::check_outputs;
-use super::{commands, patch, status};
+use super::{inputs, patch, status};
 use crate::Analyser;
 use crate::analyser::observed::Observed;
 use crate::facts::Command;
@@ -18,7 +18,7 @@ use crate::report::Verdict;
 
 pub fn fit(args: &FitArgs, common: &Common) -> Result<u8, Error> {
     check_outputs(common, std::iter::empty())?;
-    let mut options = commands::options(common)?;
+    let mut options = inputs::options(common)?;
     if let Some(name) = &args.device {
         options = options.device(name).map_err(|why| Error::Line(format!("{why}; or pass --device-memory")))?;
     }
@@ -41,9 +41,9 @@ pub fn fit(args: &FitArgs, common: &Common) -> Result<u8, Error> {
     if args.diff {
         patch::print(&report, Stream::Stdout)?;
     }
-    if args.leave.apply && !report.findings.is_empty() {
+    if args.permissions.apply && !report.findings.is_empty() {
         let entry = project.as_ref().map(|disk| Entry::of(disk, (Vec::<&str>::new(), &common.set)));
-        patch::apply(&report, project.as_ref().zip(entry.as_ref()), args.leave.most_effect(), true)?;
+        patch::apply(&report, project.as_ref().zip(entry.as_ref()), args.permissions.most_effect(), true)?;
     }
     let is_tight = report.fit.as_ref().is_some_and(|fit| fit.verdict == Verdict::Tight);
     Ok(if is_tight && common.fail_on == FailOn::Warning {

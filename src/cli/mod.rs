@@ -2,7 +2,6 @@
 
 mod args;
 mod checkpoints;
-mod commands;
 mod compare;
 mod diagnose;
 mod edit;
@@ -11,6 +10,7 @@ mod explain;
 mod fit;
 mod frameworks;
 mod heir;
+mod inputs;
 mod machine;
 mod output;
 mod patch;
@@ -59,11 +59,11 @@ fn dispatch(cli: Cli) -> Result<u8, Error> {
         Some(Command::Fit(args)) => fit::fit(&args, common),
         Some(Command::Triage { paths }) => triage::command::triage(&paths, common),
         Some(Command::Compare { a, b }) => compare::command::compare([&a, &b], common),
-        Some(Command::Undo) => edit::undo(commands::options(common)?.project.as_ref()),
+        Some(Command::Undo) => edit::undo(inputs::options(common)?.project.as_ref()),
         Some(Command::Explain { cause }) => explain::explain(cause.as_deref(), common),
         Some(Command::Frameworks) => {
             let setup = output::Stream::Stdout.setup(common.color);
-            output::print(&frameworks::list(&commands::options(common)?.catalog, common.format, setup)).map(|()| 0)
+            output::print(&frameworks::list(&inputs::options(common)?.catalog, common.format, setup)).map(|()| 0)
         }
         Some(Command::Schema) => output::print(&crate::render::json::schema()).map(|()| 0),
         Some(Command::Completions { shell }) => output::print(&args::completions(shell)).map(|()| 0),

@@ -5,7 +5,7 @@ use std::io::{self, Read, Seek, SeekFrom};
 use std::path::Path;
 
 pub fn replace(path: &Path, contents: &mut (impl Read + Seek)) -> io::Result<()> {
-    // Renaming over a file needs no leave to write to it, so that is asked for here.
+    // Renaming over a file does not check that it is writable, so that is checked here.
     let mut file = File::options().write(true).open(path)?;
     #[cfg(target_os = "linux")]
     if by_twin(path, &file, contents).is_ok() {

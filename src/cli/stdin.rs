@@ -1,6 +1,6 @@
 //! Reading a pipe that a live job writes to.
 
-use std::io::{self, Cursor, IoSliceMut, IsTerminal, Read, Write};
+use std::io::{self, Cursor, IsTerminal, Read, Write};
 use std::process::Stdio;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -37,13 +37,6 @@ impl<R: Read> Read for Tee<R> {
             }
         }
         Ok(length)
-    }
-
-    fn read_vectored(&mut self, buffers: &mut [IoSliceMut<'_>]) -> io::Result<usize> {
-        if !self.is_on {
-            return self.stream.read_vectored(buffers);
-        }
-        buffers.iter_mut().find(|buffer| !buffer.is_empty()).map_or(Ok(0), |buffer| self.read(buffer))
     }
 }
 

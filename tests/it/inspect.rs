@@ -7,6 +7,7 @@ use oomdoc::Options;
 use oomdoc::report::{Cause, Confidence};
 use serde::Deserialize;
 
+use crate::strict::Edit;
 use crate::support::{FORMATS, crash, files, finding, in_repository, piped, proposed_count, read};
 
 const OPENING: &str = "oomdoc-probe/";
@@ -91,7 +92,7 @@ fn a_forged_line_gives_no_name_that_could_run_and_no_figure_overflows() {
             "holders":[{{"name":"{name}","types":["{name}"],"count":{most},"passes":{most},"bytes":{most},"in_pass":false}}]}}"#,
             crash("")
         )
-        .replace("\n            ", "")
+        .edit("\n            ", "")
     };
     assert_eq!(piped(forged("history"), &[]).status, 1);
     for format in FORMATS {

@@ -5,6 +5,7 @@ use std::fs;
 use oomdoc::report::{Cause, Confidence, Ending, Report};
 use walkdir::WalkDir;
 
+use crate::strict::Edit;
 use crate::support::{Folder, Output, in_repository, proposed};
 
 /// Answers as the recorded files say. This Slurm refuses the field `StdOut`.
@@ -94,7 +95,7 @@ fn the_state_alone_shows_a_kill_for_memory() {
     let cluster = Cluster::with("completed").forgotten().answering("completed", "sacct");
     let accounts = cluster.0.read("bin/sacct.txt");
     assert!(accounts.contains("batch|COMPLETED|0:0"));
-    cluster.0.write("bin/sacct.txt", accounts.replace("batch|COMPLETED|0:0", "batch|OUT_OF_MEMORY|0:125"));
+    cluster.0.write("bin/sacct.txt", accounts.edit("batch|COMPLETED|0:0", "batch|OUT_OF_MEMORY|0:125"));
     let finding = cluster.report("4").findings.remove(0);
     assert_eq!((finding.cause, finding.confidence), (Cause::HostMemory, Confidence::High));
     assert_eq!(proposed(&finding, "--mem").as_deref(), Some("2G"));

@@ -4,8 +4,8 @@ use std::path::Path;
 
 use super::Run;
 use crate::cli::args::Common;
-use crate::cli::commands::{options, read_file, read_text};
 use crate::cli::error::Error;
+use crate::cli::inputs::{options, read_file, read_text};
 use crate::cli::output::{self, Stream};
 use crate::cli::report_file::check_outputs;
 use crate::cli::{run_folder, status};

@@ -11,7 +11,7 @@ use crate::project::Disk;
 use crate::report::Rewrite;
 
 const FOLDER: &str = ".oomdoc-undo";
-/// One edit a line. Its lock is the leave to edit the project.
+/// One edit a line. Only the holder of its lock may edit the project.
 const EDITS: &str = "edits.jsonl";
 /// Holds room for the undoing, in case the job fills the disk.
 const SPARE: &str = "spare";

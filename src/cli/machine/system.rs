@@ -33,7 +33,7 @@ pub struct Tree {
 
 #[derive(Clone, Copy)]
 pub enum Manner {
-    /// SIGTERM. Windows cannot ask a console program to leave, so there it is a kill.
+    /// SIGTERM. Windows cannot ask a console program to exit, so there it is a kill.
     Ask,
     Kill,
 }

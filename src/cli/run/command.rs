@@ -6,9 +6,9 @@ use super::system::{Input, Signals};
 use super::{Finished, Plan};
 use crate::Options;
 use crate::cli::args::{Common, RunArgs};
-use crate::cli::commands::{files_read, options};
 use crate::cli::edit::{self, Journal};
 use crate::cli::error::{Error, say};
+use crate::cli::inputs::{files_read, options};
 use crate::cli::output::{self, Stream};
 use crate::cli::report_file::check_outputs;
 use crate::facts::Command;
@@ -22,7 +22,7 @@ pub fn run(args: &RunArgs, common: &Common) -> Result<u8, Error> {
     check_outputs(common, args.command.iter().map(Path::new).chain(values))?;
     let options = options_for(args, common)?;
     if let Some(project) = &options.project {
-        match args.leave.apply.then(|| Journal::recover(project)).flatten() {
+        match args.permissions.apply.then(|| Journal::recover(project)).flatten() {
             Some(said) => say(&format!("the edits of a retry that was killed are undone: {said}")),
             None => edit::mention_unfinished(project),
         }
@@ -31,8 +31,8 @@ pub fn run(args: &RunArgs, common: &Common) -> Result<u8, Error> {
     let plan = Plan {
         command: &args.command,
         retries: args.retry,
-        most_effect: args.leave.most_effect(),
-        may_edit: args.leave.apply,
+        most_effect: args.permissions.most_effect(),
+        may_edit: args.permissions.apply,
         stops_on_nan: args.stop_on_nan,
         options: &options,
         input,

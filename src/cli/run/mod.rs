@@ -21,8 +21,8 @@ mod windows_status;
 use std::ffi::OsString;
 use std::io::{self, Write};
 
-use super::commands::files_read;
 use super::error::say;
+use super::inputs::files_read;
 use crate::Options;
 use crate::facts::{Command, Shell};
 use crate::render::words;
@@ -82,7 +82,7 @@ fn run(plan: &Plan<'_>) -> Finished {
             (attempt.changes, attempt.effect) = (changes, Some(effect));
         }
         let has_passed = attempt.has_passed();
-        // A job may leave with 0 when it is told to stop. After a failure, that 0 would say that the fix had worked.
+        // A job may exit with 0 when it is told to stop. After a failure, that 0 would say that the fix had worked.
         let exit_status = match attempt.signal {
             Some(signal) if attempt.exit_status == 0 && !attempts.is_empty() => 128 + signal,
             _ => attempt.exit_status,

@@ -1,4 +1,4 @@
-//! Ends a job as a scheduler does: all its processes are asked to leave, and killed if they have not in time.
+//! Ends a job as a scheduler does: all its processes are asked to exit, and killed if they have not in time.
 
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};

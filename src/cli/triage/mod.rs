@@ -17,7 +17,7 @@ use std::path::Path;
 use itertools::Itertools;
 use rayon::prelude::*;
 
-use super::commands::saved_at;
+use super::inputs::saved_at;
 use crate::project::Disk;
 use crate::report::Report;
 use crate::secrets::masked;

@@ -236,8 +236,9 @@ impl<'a> Page<'a> {
         if fix.patch.is_none() {
             return self.paste("", fix.command.as_ref().unwrap_or(&fix.apply));
         }
-        let leave = if fix.effect > Effect::Slower { format!(" --allow-effect {}", fix.effect) } else { String::new() };
-        self.labelled("", &format!("Make it with --apply{leave}, or see it with --diff."));
+        let permission =
+            if fix.effect > Effect::Slower { format!(" --allow-effect {}", fix.effect) } else { String::new() };
+        self.labelled("", &format!("Make it with --apply{permission}, or see it with --diff."));
     }
 
     fn branch(&mut self, fix: &Fix) {
