@@ -24,7 +24,8 @@ pub fn is_flag(word: &str) -> bool {
 
 impl Command {
     pub fn is_interpreter(word: &str) -> bool {
-        ["python", "julia"].iter().any(|name| file_name(word).starts_with(name))
+        // On macOS, a framework's build calls its process `Python`.
+        ["python", "Python", "julia"].iter().any(|name| file_name(word).starts_with(name))
     }
 
     pub fn is_script(word: &str) -> bool {
