@@ -133,7 +133,9 @@ fn matches(words: &str, place: Place) -> impl Iterator<Item = usize> {
         };
         candidates
             .iter()
-            .take_while(move |phrase| phrase.words.split(' ').next() == Some(first))
+            .take_while(move |phrase| {
+                phrase.words.strip_prefix(first).is_some_and(|rest| rest.is_empty() || rest.starts_with(' '))
+            })
             .filter(move |phrase| phrase.place == place)
             .filter(fits)
             .map(|phrase| phrase.term)

@@ -72,8 +72,11 @@ pub fn clean(source: usize, windows: Vec<Window>) -> Document {
             let mut batch = batch.collect();
             own_report::remove(&mut batch);
             // A file may have been wrapped with its escapes in it, or by the terminal that obeyed them.
-            let rows = wrap::unwrap(record::unpack(batch.into_iter()));
-            let rows = wrap::unwrap(rows.into_iter().map(escapes::strip).collect());
+            let rows = record::unpack(batch.into_iter());
+            let length = |rows: &[Row<'_>]| (rows.len(), rows.iter().map(|row| row.text.len()).sum::<usize>());
+            let before = length(&rows);
+            let rows: Vec<_> = wrap::unwrap(rows).into_iter().map(escapes::strip).collect();
+            let rows = if length(&rows) == before { rows } else { wrap::unwrap(rows) };
             let mut rows = redraw::split(rows);
             rows.iter_mut().for_each(strip_source_column);
             rows.iter_mut().for_each(|row| prefix::strip(row, &mut prefixes));

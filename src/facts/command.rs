@@ -15,7 +15,7 @@ pub struct Command {
 
 /// The last part of a path from any system.
 pub fn file_name(path: &str) -> &str {
-    path.rsplit(['/', '\\']).next().unwrap_or(path)
+    &path[path.bytes().rposition(|byte| byte == b'/' || byte == b'\\').map_or(0, |at| at + 1)..]
 }
 
 pub fn is_flag(word: &str) -> bool {
@@ -51,7 +51,7 @@ impl Command {
     /// its submodules.
     pub fn holds(&self, words: &str) -> bool {
         // Every command of the catalog is tried, and next to none gets past this.
-        let first = file_name(words.split(' ').next().unwrap_or_default());
+        let first = file_name(&words[..words.bytes().position(|byte| byte == b' ').unwrap_or(words.len())]);
         if !self.argv.iter().any(|word| word.contains(first)) {
             return false;
         }

@@ -36,7 +36,7 @@ pub struct Frame {
 
 impl Frame {
     pub fn file_name(&self) -> &str {
-        self.file.rsplit('/').next().unwrap_or_default()
+        super::file_name(&self.file)
     }
 
     /// Julia prints every other file's path in full.

@@ -91,7 +91,7 @@ pub fn named_configs(reader: &mut Reader<'_>, leads: &Leads<'_>, script: Option<
     let is_path_letter = |letter: char| letter.is_alphanumeric() || "/\\._-".contains(letter);
     let paths = leads.texts.iter().flat_map(|text| {
         let ends = [".yaml", ".yml", ".toml", ".ini", ".conf", ".gin"].into_iter().flat_map(|ending| {
-            memmem::rfind_iter(text.as_bytes(), ending).take(MAX_CONFIGS).map(|at| at + ending.len())
+            memmem::find_iter(text.as_bytes(), ending).tail(MAX_CONFIGS).map(|at| at + ending.len())
         });
         ends.sorted().rev().filter_map(move |end| text[..end].rsplit(|letter| !is_path_letter(letter)).next())
     });

@@ -9,6 +9,8 @@ use super::search::{Searched, Stems};
 
 /// Small enough to stay in a core's cache between being read and being searched.
 const BLOCKS_PER_BATCH: usize = 8;
+/// Over fewer, a second thread costs more than it saves.
+const BATCHES_ALONE: u64 = 16;
 
 struct Source<R> {
     stream: R,
@@ -35,11 +37,8 @@ pub fn read(stream: impl Read + Send, stems: &Stems, keeper: &mut Keeper) -> io:
         let _life = lock(&lives[worker]);
         let mut blocks = Vec::new();
         loop {
-            // Fresh memory is slow to get, so the other thread is not kept waiting for it. It is filled with
-            // something other than zeros, or the system would put that off until the read.
-            blocks.resize_with(BLOCKS_PER_BATCH, || vec![1; BLOCK]);
             let Some(batch) = lock(&source).fill(&mut blocks) else { return };
-            if batch == 0 && blocks.len() == BLOCKS_PER_BATCH {
+            if batch == BATCHES_ALONE {
                 call_helper();
             }
             let searched = blocks.drain(..).map(|block| stems.search(block)).collect();
@@ -64,12 +63,14 @@ fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 }
 
 impl<R: Read> Source<R> {
-    /// Fills the blocks, drops those that the stream's end left empty, and gives the batch's number.
+    /// Reads a batch into the spare blocks that it is given, and new ones. It gives the batch's number.
     fn fill(&mut self, blocks: &mut Vec<Vec<u8>>) -> Option<u64> {
         if self.outcome.is_some() {
             return None;
         }
-        for block in blocks.iter_mut() {
+        let mut spare = std::mem::take(blocks);
+        while blocks.len() < BLOCKS_PER_BATCH && self.outcome.is_none() {
+            let mut block = spare.pop().unwrap_or_else(|| vec![0; BLOCK]);
             let mut filled = 0;
             while filled < BLOCK && self.outcome.is_none() {
                 match self.stream.read(&mut block[filled..]) {
@@ -80,8 +81,8 @@ impl<R: Read> Source<R> {
                 }
             }
             block.truncate(filled);
+            blocks.extend((filled > 0).then_some(block));
         }
-        blocks.retain(|block| !block.is_empty());
         self.next_batch += 1;
         (!blocks.is_empty()).then_some(self.next_batch - 1)
     }

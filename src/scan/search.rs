@@ -98,11 +98,14 @@ impl Stems {
 
     fn searchers(&self) -> &Searchers {
         self.searchers.get_or_init(|| {
-            let stems =
-                (self.literals)().into_iter().map(|literal| &literal.as_bytes()[..literal.len().min(CONTEXT)]).unique();
+            let stems = (self.literals)().into_iter().map(|literal| &literal.as_bytes()[..literal.len().min(CONTEXT)]);
             // The shorter a stem is, the fewer places it has to choose from, so it chooses first.
             let mut long = GramSearcher::new();
-            let short: Vec<_> = stems.sorted_by_key(|stem| stem.len()).filter(|stem| !long.add(stem)).collect();
+            let short: Vec<_> = stems
+                .sorted_unstable_by_key(|stem| (stem.len(), *stem))
+                .dedup()
+                .filter(|stem| !long.add(stem))
+                .collect();
             // With this kind of match, and so few literals, the crate uses vector instructions where there are any.
             // The automaton then has little to do, so it is of a kind that is quick to build.
             let mut builder = AhoCorasick::builder();

@@ -19,18 +19,25 @@ const SAMPLES: usize = 64;
 const SAMPLE_LINES: usize = 4;
 
 struct Line {
-    start: usize,
+    start: u32,
+    /// Its number among the kinds of line, in the order in which they first show.
     kind: u32,
 }
 
+#[derive(Default)]
+struct Kinds {
+    numbers: HashMap<u32, u32>,
+    counts: Vec<u32>,
+}
+
 pub fn thin(stretches: &[Stretch<'_>]) -> Vec<Window> {
-    let lines: Vec<_> = stretches.iter().map(lines).collect();
-    let mut counts: HashMap<u32, (u32, bool)> = HashMap::default();
-    lines.iter().flatten().for_each(|line| counts.entry(line.kind).or_default().0 += 1);
+    let mut kinds = Kinds::default();
+    let lines: Vec<_> = stretches.iter().map(|stretch| lines(stretch, &mut kinds)).collect();
+    let mut kinds_seen = 0;
     let mut is_routine = |line: &Line| {
-        counts
-            .get_mut(&line.kind)
-            .is_some_and(|(count, is_seen)| std::mem::replace(is_seen, true) && *count >= ROUTINE_FROM)
+        let is_first = line.kind == kinds_seen;
+        kinds_seen += u32::from(is_first);
+        !is_first && kinds.counts[line.kind as usize] >= ROUTINE_FROM
     };
     let runs: Vec<_> = stretches
         .iter()
@@ -48,30 +55,43 @@ pub fn is_too_short(bytes: &[u8]) -> bool {
 }
 
 /// A redraw of a progress bar counts as a line.
-fn lines(stretch: &Stretch<'_>) -> Vec<Line> {
+fn lines(stretch: &Stretch<'_>, kinds: &mut Kinds) -> Vec<Line> {
     let mut lines = Vec::new();
-    let mut line = Line { start: 0, kind: 0 };
+    let (mut start, mut sum) = (0, 0u32);
     for (offset, bytes) in stretch.parts(0..stretch.length()) {
         let mut from = 0;
         for end in memchr::memchr2_iter(b'\n', b'\r', bytes) {
             if bytes[end] == b'\r' && stretch.byte(offset + end + 1) == Some(b'\n') {
                 continue;
             }
-            lines.push(Line { kind: line.kind.wrapping_add(kind(&bytes[from..end])), ..line });
+            lines.push(Line { start, kind: kinds.count(sum.wrapping_add(weight(&bytes[from..end]))) });
             from = end + 1;
-            line = Line { start: offset + from, kind: 0 };
+            // Far less than 4 GiB is ever kept.
+            (start, sum) = ((offset + from) as u32, 0);
         }
-        line.kind = line.kind.wrapping_add(kind(&bytes[from..]));
+        sum = sum.wrapping_add(weight(&bytes[from..]));
     }
-    lines.push(line);
+    lines.push(Line { start, kind: kinds.count(sum) });
     lines
 }
 
-fn kind(text: &[u8]) -> u32 {
+impl Kinds {
+    /// Counts a line of this weight, and gives its kind.
+    fn count(&mut self, weight: u32) -> u32 {
+        let kind = *self.numbers.entry(weight).or_insert_with(|| {
+            self.counts.push(0);
+            self.counts.len() as u32 - 1
+        });
+        self.counts[kind as usize] += 1;
+        kind
+    }
+}
+
+fn weight(text: &[u8]) -> u32 {
     text.iter().fold(0, |sum, &byte| sum.wrapping_add(WEIGHTS[usize::from(byte)]))
 }
 
-/// A line's kind is the sum of these over its letters, less those that a hexadecimal figure can hold.
+/// Lines are of one kind if they have the same sum of these over their letters, less those that a hexadecimal figure can hold.
 static WEIGHTS: [u32; 256] = {
     let mut weights = [0; 256];
     let (mut byte, mut weight) = (0, 1u32);
@@ -90,7 +110,7 @@ fn long_runs(mut is_routine: Vec<bool>, lines: &[Line], stretch: &Stretch<'_>) -
         return Vec::new();
     }
     for start in stretch.stem_starts() {
-        is_routine[lines.partition_point(|line| line.start <= start) - 1] = false;
+        is_routine[lines.partition_point(|line| line.start as usize <= start) - 1] = false;
     }
     let mut end = 0;
     let runs = is_routine.chunk_by(PartialEq::eq).filter_map(|run| {
@@ -108,8 +128,8 @@ fn split(stretch: &Stretch<'_>, lines: &[Line], runs: &[Range<usize>], stride: u
     let mut windows = Vec::new();
     let mut start = 0;
     for gap in gaps {
-        windows.push(stretch.window(start..lines[gap.start].start));
-        start = lines[gap.end].start;
+        windows.push(stretch.window(start..lines[gap.start].start as usize));
+        start = lines[gap.end].start as usize;
     }
     windows.push(stretch.window(start..stretch.length()));
     windows

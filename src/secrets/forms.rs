@@ -30,8 +30,10 @@ pub fn secrets_in(text: &str) -> Vec<Range<usize>> {
     // Few texts hold one, and a search is far quicker than a split.
     let after_schemes = text.contains("://").then(|| text.split("://").skip(1)).into_iter().flatten();
     let urls = after_schemes.filter_map(|rest| rest.split([' ', '\t', '\'', '"']).next());
-    let words = text.split(|letter: char| !letter.is_ascii_alphanumeric() && !matches!(letter, '_' | '-' | '.' | '+'));
-    urls.flat_map(in_url).chain(words.flat_map(in_word)).map(|secret| range_in(text, secret)).collect()
+    let words =
+        text.as_bytes().split(|byte| !byte.is_ascii_alphanumeric() && !matches!(byte, b'_' | b'-' | b'.' | b'+'));
+    let long_words = words.filter(|word| word.len() >= LEAST_LENGTH).flat_map(str::from_utf8);
+    urls.flat_map(in_url).chain(long_words.flat_map(in_word)).map(|secret| range_in(text, secret)).collect()
 }
 
 /// `url` starts after its scheme.
@@ -57,9 +59,6 @@ fn in_url(url: &str) -> Vec<&str> {
 }
 
 fn in_word(word: &str) -> Vec<&str> {
-    if word.len() < LEAST_LENGTH {
-        return Vec::new();
-    }
     if let Some(body) = PREFIXES.iter().find_map(|prefix| word.strip_prefix(prefix)).filter(|body| is_issued(body)) {
         return vec![body];
     }

@@ -17,7 +17,7 @@ const QUOTING: [char; 7] = ['\'', '"', '\\', '‘', '’', '‚', '‛'];
 /// The number of characters does not change.
 pub fn mask(text: &str) -> String {
     let secrets = [names::secrets_in(text), forms::secrets_in(text)].concat();
-    if secrets.is_empty() && !text.contains(is_invisible) {
+    if secrets.is_empty() && text.bytes().all(|byte| matches!(byte, b' '..=b'~')) {
         return text.to_owned();
     }
     let mut is_secret = vec![false; text.len()];

@@ -1,8 +1,10 @@
 //! Secrets that are known by the name in front of them.
 
 use std::ops::Range;
+use std::sync::LazyLock;
 
 use super::values::{self, Secrecy};
+use crate::literals::Literals;
 
 /// A name with one of these words holds a secret, unless its last word is in `ABOUT`.
 const SECRETS: [&str; 12] = [
@@ -19,6 +21,7 @@ const SECRETS: [&str; 12] = [
     "apikey",
     "authorization",
 ];
+static SECRET_WORDS: LazyLock<Literals> = LazyLock::new(|| Literals::new(SECRETS));
 const ABOUT: [&str; 16] = [
     "file", "path", "dir", "name", "id", "type", "length", "env", "var", "stdin", "prompt", "error", "helper", "py",
     "json", "yaml",
@@ -86,6 +89,7 @@ const LOGINS: [&str; 5] = ["login", "mysql", "mysqldump", "sshpass", "mongo"];
 pub fn secrets_in(text: &str) -> Vec<Range<usize>> {
     let is_in_name = |byte: &u8| byte.is_ascii_alphanumeric() || matches!(byte, b'_' | b'-' | b'.');
     let (bytes, lower) = (text.as_bytes(), text.to_ascii_lowercase());
+    let may_name_one = !SECRET_WORDS.present(&lower).is_empty();
     let mut secrets = Vec::new();
     let (mut at, mut is_logging_in) = (0, false);
     while let Some(gap) = bytes[at..].iter().position(is_in_name) {
@@ -97,7 +101,7 @@ pub fn secrets_in(text: &str) -> Vec<Range<usize>> {
             "-p" if is_logging_in => values::after_name(text, start..at, Secrecy::Sure),
             _ if is_logging_in && name.starts_with("-p") => Some(start + 2..values::word_end(text, at)),
             "-u" | "--user" => values::password_after_user(text, at),
-            _ => secrecy(name, &lower[start..at], &text[at..])
+            _ => secrecy(name, &lower[start..at], &text[at..], may_name_one)
                 .and_then(|secrecy| values::after_name(text, start..at, secrecy)),
         };
         if let Some(secret) = found {
@@ -108,15 +112,13 @@ pub fn secrets_in(text: &str) -> Vec<Range<usize>> {
     secrets
 }
 
-/// `lower` is `name` in lower case.
-fn secrecy(name: &str, lower: &str, after: &str) -> Option<Secrecy> {
-    let (mut before, mut last, mut names_a_secret) = ("", "", false);
-    for word in words_of(name).map(|word| &lower[word]) {
-        (before, last) = (last, word);
-        // `PGPASSWORD` is one word.
-        names_a_secret |= SECRETS.iter().any(|secret| word.ends_with(secret));
-    }
-    if names_a_secret {
+/// `lower` is `name` in lower case. `may_name_one`: the text holds one of `SECRETS` somewhere.
+fn secrecy(name: &str, lower: &str, after: &str, may_name_one: bool) -> Option<Secrecy> {
+    let words = || words_from_the_end(name).map(|word| &lower[word]);
+    let mut from_the_end = words();
+    let (last, before) = (from_the_end.next()?, from_the_end.next().unwrap_or_default());
+    // `PGPASSWORD` is one word.
+    if may_name_one && words().any(|word| SECRETS.iter().any(|secret| word.ends_with(secret))) {
         return (!ABOUT.contains(&last)).then_some(Secrecy::Sure);
     }
     let value = || after.trim_start_matches([' ', '=', ':']);
@@ -143,13 +145,13 @@ fn is_an_id(value: &str) -> bool {
 }
 
 /// Where its words are: `X-Api-Key`, `apiKey2` and `API_KEY` all end in those of `api` and `key`.
-fn words_of(name: &str) -> impl Iterator<Item = Range<usize>> {
+fn words_from_the_end(name: &str) -> impl Iterator<Item = Range<usize>> {
     let is_one_word = |a: &u8, b: &u8| {
         a.is_ascii_alphabetic() == b.is_ascii_alphabetic() && !(a.is_ascii_lowercase() && b.is_ascii_uppercase())
     };
-    let mut end = 0;
-    name.as_bytes().chunk_by(is_one_word).filter_map(move |run| {
-        end += run.len();
-        run[0].is_ascii_alphabetic().then_some(end - run.len()..end)
+    let mut start = name.len();
+    name.as_bytes().chunk_by(is_one_word).rev().filter_map(move |run| {
+        start -= run.len();
+        run[0].is_ascii_alphabetic().then_some(start..start + run.len())
     })
 }

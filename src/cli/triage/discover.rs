@@ -42,7 +42,10 @@ pub struct Discovery {
 pub fn discover(paths: &[PathBuf]) -> Discovery {
     let (mut found, mut problems) = (Vec::new(), Vec::new());
     for root in paths {
-        let walk = WalkDir::new(root).follow_links(true).sort_by_file_name().into_iter();
+        let walk = WalkDir::new(root)
+            .follow_links(true)
+            .sort_by(|a, b| a.path().as_os_str().cmp(b.path().as_os_str()))
+            .into_iter();
         for entry in walk.filter_entry(|entry| entry.depth() == 0 || !entry.is_hidden()) {
             let entry = match entry {
                 Ok(entry) => entry,

@@ -25,7 +25,7 @@ use crate::{Analyser, Options, ReadError};
 use discover::Job;
 
 /// Reports are held this many at a time, so that they come out in order and memory stays flat.
-const BATCH: usize = 256;
+const BATCH: usize = 512;
 
 /// What came of one job.
 #[derive(Default)]

@@ -285,9 +285,11 @@ pub struct Words(pub Vec<String>, String);
 
 impl Words {
     pub fn of(text: &str) -> Self {
-        let is_in_word = |letter: char| letter.is_alphanumeric() || "_./\\'%@".contains(letter);
-        let mut words = Vec::new();
-        for word in text.split(|letter| !is_in_word(letter)).map(|word| word.trim_matches(['.', '\''])) {
+        let is_in_word =
+            |letter: char| letter.is_alphanumeric() || matches!(letter, '_' | '.' | '/' | '\\' | '\'' | '%' | '@');
+        let mut words = Vec::with_capacity(text.len().min(4 * MAX_WORDS) / 4);
+        for word in text.split(|letter| !is_in_word(letter)).filter(|word| !word.is_empty()) {
+            let word = word.trim_matches(['.', '\'']);
             // A constant such as `MPI_ABORT` is said, where `abort_on_error` is only named.
             let is_constant =
                 word.contains('_') && !word.contains(char::is_lowercase) && !text.contains(&format!("{word}="));
