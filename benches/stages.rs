@@ -86,14 +86,14 @@ mod kept_text {
     }
 }
 
-/// oomdoc's searches for literals, and `aho-corasick` as it comes. The parsers build theirs for each log.
+/// oomdoc's searches for literals, and `aho-corasick` as it comes. The parsers' times include building the searcher.
 #[divan::bench_group(sample_count = 20)]
 mod literals {
     use aho_corasick::AhoCorasick;
 
     use super::*;
 
-    const KIBIBYTES: [usize; 4] = [8, 64, 256, 2048];
+    const KIBIBYTES: [usize; 4] = [8, 256];
 
     #[divan::bench]
     fn scan(bencher: Bencher) {

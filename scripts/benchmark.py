@@ -153,6 +153,12 @@ def main() -> None:
             ripgrep(folder),
             rounds=3,
         )
+        fewer = Path(scratch, "fewer")
+        fewer.mkdir()
+        for index in range(TRIAGED_LOGS // 10):
+            (fewer / f"job-{index}.log").hardlink_to(folder / f"job-{index}.log")
+        triages = [[args.binary, "triage", str(logs_of)] for logs_of in (folder, fewer)]
+        row("The same", triages[0], "a tenth of them", triages[1], rounds=3)
         page = subprocess.run([args.binary, "triage", str(folder), "--format=html"], capture_output=True, check=False)
         print(f"\nThe HTML of that triage is {len(page.stdout) / 2**20:.1f} MiB.")
 

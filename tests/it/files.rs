@@ -113,7 +113,7 @@ fn output_never_overwrites_source_or_config() {
     fs::hard_link(folder.path("train.py"), folder.path("link.txt")).unwrap();
     let commands = [&["job.log"][..], &["triage", "job.log"], &["run", "sh", "-c", "cat job.log; exit 2"]];
     for words in commands {
-        folder.write("old.json", "{}");
+        folder.write("old.json", r#"{"schema_version": 1, "outcome": "no-failure", "findings": []}"#);
         folder.oomdoc(&[&["--output=json=old.json"], words].concat());
         assert!(folder.read("old.json").contains("batch-size"), "an old report is replaced: {words:?}");
     }

@@ -114,7 +114,10 @@ impl<'a> Follower<'a, '_> {
     /// A path that the job opens.
     pub(super) fn file_at(&mut self, path: &str) -> Option<usize> {
         let folder = self.reader.folder.clone();
-        let roots: Vec<_> = [folder.as_str(), ""].into_iter().chain(self.roots.iter().map(String::as_str)).collect();
+        // One that goes up could fit from any folder, so only the job's and the script's are tried.
+        let guesses = if path.starts_with("../") { 1 } else { self.roots.len() };
+        let roots = self.roots.iter().take(guesses).map(String::as_str);
+        let roots: Vec<_> = [folder.as_str(), ""].into_iter().chain(roots).collect();
         let exact = roots.iter().find_map(|root| self.reader.store.open(&joined(root, path)));
         exact.or_else(|| self.reader.store.open_by_ending(path, &roots, |_| true).filter(|_| path.starts_with('/')))
     }
