@@ -96,6 +96,13 @@ fn a_programs_own_lines_of_one_length_are_not_joined() {
 }
 
 #[test]
+fn julia_frames_that_happen_to_be_of_one_length_are_not_joined() {
+    let place = |name: &str| format!("{:x<70}", format!("    @ Base {name}"));
+    let log = format!("  [1] Array\n{}\n  [2] rehash!\n{}\n  [3] setindex!\n", place("boot.jl"), place("dict.jl"));
+    assert_eq!(document(&log).lines().count(), 5);
+}
+
+#[test]
 fn interleaved_ranks_are_gathered_and_keep_their_lines() {
     let document = document("[rank0]: a\n[rank1]: x\n[rank0]: b\n[rank1]: y\n");
     let lines: Vec<_> = document.lines().map(|line| (line.text, line.rank, document.span(line.range()).line)).collect();

@@ -125,5 +125,16 @@ fn starts_afresh(text: &str) -> bool {
             && name.starts_with(char::is_uppercase)
             && !name.contains(' ')
     });
-    text.is_empty() || text.starts_with("  File \"") || text.starts_with("Traceback (") || opens_with_error
+    text.is_empty()
+        || is_a_julia_frame(text)
+        || text.starts_with("  File \"")
+        || text.starts_with("Traceback (")
+        || opens_with_error
+}
+
+/// `  [2] rehash!(…)`, or the `    @ Base dict.jl:185` below it.
+fn is_a_julia_frame(text: &str) -> bool {
+    let number = text.trim_start().strip_prefix('[').and_then(|rest| rest.split_once("] "));
+    let is_numbered = text.starts_with(' ') && number.is_some_and(|(number, _)| number.parse::<u16>().is_ok());
+    is_numbered || text.starts_with("    @ ")
 }
