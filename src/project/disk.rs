@@ -1,6 +1,6 @@
 //! A project on this machine. Paths come from logs, so none may lead out of it.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::BTreeSet;
 use std::fs::{self, File};
 use std::io::Read;
 use std::path::{Path, PathBuf};
@@ -8,6 +8,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, SystemTime};
 
 use super::launcher::is_launcher;
+use super::remembered::Remembered;
 use super::{Files, is_config};
 
 /// Stands for the folder of a log that lies outside the project.
@@ -16,8 +17,6 @@ const MAX_LISTED: usize = 2000;
 /// A data set's folder can hold millions.
 const MAX_LOOKED_AT: usize = 20_000;
 
-type Listings = HashMap<PathBuf, Vec<String>>;
-
 #[derive(Debug, Clone)]
 pub struct Disk {
     root: PathBuf,
@@ -25,25 +24,25 @@ pub struct Disk {
     log_time: Option<SystemTime>,
     /// Shared with every disk that is made from this one.
     read: Arc<Mutex<BTreeSet<PathBuf>>>,
-    /// The folders that have been listed, if they are taken not to change.
-    listed: Option<Arc<Mutex<Listings>>>,
+    /// Only if the files are taken not to change.
+    remembered: Option<Arc<Remembered>>,
 }
 
 impl Disk {
     pub fn new(folder: &Path) -> Self {
         let root = fs::canonicalize(folder).unwrap_or_else(|_| folder.to_owned());
-        Self { root, beside: None, log_time: None, read: Arc::default(), listed: None }
+        Self { root, beside: None, log_time: None, read: Arc::default(), remembered: None }
     }
 
     #[cfg(feature = "cli")]
     pub fn in_folder(&self, folder: &Path) -> Self {
-        Self { read: self.read.clone(), listed: self.listed.clone(), ..Self::new(folder) }
+        Self { read: self.read.clone(), remembered: self.remembered.clone(), ..Self::new(folder) }
     }
 
-    /// For many jobs at once: it lists each folder once, as do the disks that are made from it.
+    /// For many jobs at once: it lists each folder and reads each small file once, as do the disks made from it.
     #[cfg(feature = "cli")]
     pub fn remembering(self) -> Self {
-        Self { listed: Some(Arc::default()), ..self }
+        Self { remembered: Some(Arc::default()), ..self }
     }
 
     #[cfg(feature = "cli")]
@@ -90,6 +89,10 @@ impl Disk {
         fs::canonicalize(path).ok().filter(|real| real.starts_with(root))
     }
 
+    fn recall<T>(&self, path: &str, take: impl FnOnce(&[u8], SystemTime) -> T) -> Option<T> {
+        self.remembered.as_ref()?.file(&self.root.join(path), take)
+    }
+
     fn list_afresh(&self, folder: &str) -> Vec<String> {
         let entries = self.resolve(folder).and_then(|real| fs::read_dir(real).ok()).into_iter().flatten().flatten();
         let name_if_wanted = |entry: fs::DirEntry| {
@@ -106,28 +109,34 @@ impl Disk {
 
 impl Files for Disk {
     fn read(&self, path: &str, limit: u64) -> Option<Vec<u8>> {
+        if let Some(bytes) = self.recall(path, |bytes, _| bytes[..limit.min(bytes.len() as u64) as usize].to_vec()) {
+            return Some(bytes);
+        }
+        let real = self.resolve(path)?;
+        let metadata = real.metadata().ok().filter(fs::Metadata::is_file)?;
         let mut bytes = Vec::new();
-        let real = self.resolve(path).filter(|real| real.is_file())?;
         File::open(&real).ok()?.take(limit).read_to_end(&mut bytes).ok()?;
+        if let (Some(remembered), Ok(saved)) = (&self.remembered, metadata.modified())
+            && (bytes.len() as u64) < limit
+        {
+            remembered.keep(self.root.join(path), &bytes, saved);
+        }
         self.read.lock().unwrap_or_else(PoisonError::into_inner).insert(real);
         Some(bytes)
     }
 
     fn list(&self, folder: &str) -> Vec<String> {
-        let Some(listed) = &self.listed else { return self.list_afresh(folder) };
-        let (path, lock) = (self.root.join(folder), || listed.lock().unwrap_or_else(PoisonError::into_inner));
-        if let Some(names) = lock().get(&path) {
-            return names.clone();
+        match &self.remembered {
+            Some(remembered) => remembered.listing(self.root.join(folder), || self.list_afresh(folder)),
+            None => self.list_afresh(folder),
         }
-        let names = self.list_afresh(folder);
-        lock().insert(path, names.clone());
-        names
     }
 
     fn is_newer(&self, path: &str) -> bool {
         // A copy or a checkout writes a folder's files in any order.
         const SAME_MOMENT: Duration = Duration::from_secs(1);
-        let saved = || fs::metadata(self.resolve(path)?).ok()?.modified().ok();
+        let saved =
+            || self.recall(path, |_, saved| saved).or_else(|| self.resolve(path)?.metadata().ok()?.modified().ok());
         self.log_time.is_some_and(|log_time| saved().is_none_or(|saved| saved > log_time + SAME_MOMENT))
     }
 

@@ -20,6 +20,7 @@ mod neighbours;
 mod notebook;
 mod python;
 mod record;
+mod remembered;
 mod shell;
 mod store;
 mod uses;

@@ -237,3 +237,18 @@ fn a_launcher_is_found_among_thousands_of_logs() {
     folder.write("zz.sh", "python train.py --batch_size 64 > job.log\n");
     assert!(sites(&folder));
 }
+
+#[test]
+fn jobs_that_share_a_folder_each_get_their_own_launcher() {
+    let folder = Folder::with(&[]);
+    for size in [64, 128, 256] {
+        folder.write(&format!("run-{size}.sh"), format!("python train.py --batch_size {size} > {size}.log\n"));
+        folder.write(&format!("{size}.log"), crash(""));
+    }
+    let output = folder.oomdoc(&["triage", ".", "--format", "json"]).stdout;
+    let site = |line| {
+        let change = serde_json::from_str::<Report>(line).unwrap().findings.remove(0).fixes.remove(0).changes.remove(0);
+        format!("{} {}", change.site.unwrap().path, change.current.unwrap())
+    };
+    assert_eq!(output.lines().map(site).collect::<Vec<_>>(), ["run-128.sh 128", "run-256.sh 256", "run-64.sh 64"]);
+}
