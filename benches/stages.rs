@@ -93,7 +93,7 @@ mod literals {
 
     use super::*;
 
-    const KIBIBYTES: [usize; 4] = [8, 256];
+    const KIBIBYTES: [usize; 2] = [8, 256];
 
     #[divan::bench]
     fn scan(bencher: Bencher) {
