@@ -71,7 +71,7 @@ def test_the_search_finds_names_and_errors_and_can_be_cleared(tab, night):
     tab.get_by_role("searchbox").fill("RESNET-B")
     assert shown(tab) == ["./resnet-b.log"]
     expect(job(tab, "resnet-b.log")).to_be_visible()
-    expect(tab.locator(".group:visible > summary b")).to_have_text("1 of 2 × batch-size")
+    expect(tab.locator(".group:visible > summary b")).to_have_text("1 of 2 \N{MULTIPLICATION SIGN} batch-size")
     tab.get_by_role("searchbox").fill("keyerror")
     assert shown(tab) == [f"./{LONG}/hostile.log"]
     tab.get_by_role("button", name="Show all").click()
@@ -92,7 +92,7 @@ def test_jobs_with_no_ending_and_unread_logs_are_shown_apart_from_those_that_pas
     expect(tab.locator("h1")).to_contain_text("1 passed, 1 with no ending. 1 more file could not be read")
     expect(tab.locator(".unread li")).to_contain_text("garbled.log")
     for heading, name in [("no ending", "stopped.log"), ("passed", "done.log")]:
-        expect(job(tab, name).locator("..").locator("b").first).to_have_text(f"1 × {heading}")
+        expect(job(tab, name).locator("..").locator("b").first).to_have_text(f"1 \N{MULTIPLICATION SIGN} {heading}")
 
 
 def test_long_paths_wrap_on_a_phone_and_a_logs_text_stays_text(tab, night):
