@@ -99,7 +99,8 @@ fn a_programs_own_lines_of_one_length_are_not_joined() {
 fn julia_frames_that_happen_to_be_of_one_length_are_not_joined() {
     let place = |name: &str| format!("{:x<70}", format!("    @ Base {name}"));
     let log = format!("  [1] Array\n{}\n  [2] rehash!\n{}\n  [3] setindex!\n", place("boot.jl"), place("dict.jl"));
-    assert_eq!(document(&log).lines().count(), 5);
+    let under_ray: String = log.lines().map(|line| format!("\x1b[36m(Worker pid=489)\x1b[0m {line}\n")).collect();
+    assert_eq!([&log, &under_ray].map(|log| document(log).lines().count()), [5, 5]);
 }
 
 #[test]

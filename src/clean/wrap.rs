@@ -118,6 +118,9 @@ fn looks_whole(row: &Row<'_>) -> bool {
 }
 
 fn starts_afresh(text: &str) -> bool {
+    // A prefix may be coloured, as Ray's is.
+    let visible = text.contains('\x1b').then(|| anstream::adapter::strip_str(text).to_string());
+    let text = visible.as_deref().unwrap_or(text);
     let text = &text[prefix::length(text)..];
     let opens_with_error = text.split_once(": ").is_some_and(|(name, _)| {
         name.len() > "MyError".len()
