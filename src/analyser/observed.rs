@@ -6,8 +6,7 @@ use itertools::Itertools;
 
 use super::writer::Writer;
 use crate::assemble::Source;
-use crate::catalog::Vocabulary;
-use crate::catalog::names;
+use crate::catalog::{Vocabulary, names};
 use crate::facts::{
     Authority, Bytes, Claim, Command, Death, Device, Event, EventKind, Facts, Located, Metric, Producer, Quantity,
     Reading, Shortage, Sign, Span, Style, Tone, Trouble, Value,
@@ -105,10 +104,8 @@ impl Observed {
 
     /// Puts first the card whose size the failure gives. Who holds a card that may not be the job's says nothing.
     fn find_the_card(&mut self, facts: &Facts) {
-        // CUDA gives a few percent less than the driver does.
-        const SAME_CARD: f64 = 0.9;
         let printed = facts.events.iter().rev().find_map(|event| event.shortage()?.figures.total).map(|own| own.bytes);
-        let is_it = |device: &Device| device.total.zip(printed).is_some_and(|(a, b)| a.is_near(b, SAME_CARD));
+        let is_it = |device: &Device| device.total.zip(printed).is_some_and(|(a, b)| a.is_same_capacity(b));
         self.devices.sort_by_key(|device| !is_it(device));
         let is_known = !self.is_order_unsure || self.devices.iter().filter(|device| is_it(device)).count() == 1;
         if let Some(first) = self.devices.first_mut().filter(|_| !is_known) {

@@ -27,6 +27,11 @@ impl Bytes {
         self.min(other) >= self.max(other).times(share)
     }
 
+    /// Whether two sizes can be of one card or machine. CUDA gives a few percent less than the driver or the box says.
+    pub fn is_same_capacity(self, other: Bytes) -> bool {
+        self.is_near(other, 0.9)
+    }
+
     /// Whether two figures can be one amount, printed with different rounding.
     pub fn is_about(self, other: Bytes) -> bool {
         self.0.abs_diff(other.0) <= self.0.max(other.0) / 200

@@ -10,9 +10,6 @@ use crate::job::{self, Given, Incident, Job};
 use crate::render::words;
 use crate::secrets::mask;
 
-/// A "24 GB" card offers a few percent less.
-const SAME_SIZE: f64 = 0.9;
-
 #[derive(Serialize)]
 pub struct Conflict {
     /// The field's id and, where it lists several settings, this one's name.
@@ -68,7 +65,7 @@ fn card(it: &Incident<'_>, given: Given) -> Option<Clash> {
         let mut devices = it.job.facts.devices.iter();
         devices.find_map(|own| own.total.or_else(|| Accelerator::named(&own.name).memory).zip(own.span))
     };
-    let (logged, span) = in_message.or_else(listed).filter(|(logged, _)| !logged.is_near(told, SAME_SIZE))?;
+    let (logged, span) = in_message.or_else(listed).filter(|(logged, _)| !logged.is_same_capacity(told))?;
     Some((format!("a card of {told},"), logged.to_string(), span))
 }
 
@@ -76,7 +73,7 @@ fn card(it: &Incident<'_>, given: Given) -> Option<Clash> {
 fn ram(it: &Incident<'_>, given: Given) -> Option<Clash> {
     let (told, figures) = (given.host_memory?, &it.shortage().filter(|own| own.space == Space::Host)?.figures);
     let logged = printed(figures.limit).or(printed(figures.total).filter(|(total, _)| *total < told));
-    let (logged, span) = logged.filter(|(logged, _)| !logged.is_near(told, SAME_SIZE))?;
+    let (logged, span) = logged.filter(|(logged, _)| !logged.is_same_capacity(told))?;
     Some((format!("{told} of RAM,"), logged.to_string(), span))
 }
 

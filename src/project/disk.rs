@@ -8,7 +8,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, SystemTime};
 
 use super::launcher::is_launcher;
-use super::remembered::Remembered;
+use super::remembered::{Key, Remembered};
 use super::{Files, is_config};
 
 /// Stands for the folder of a log that lies outside the project.
@@ -89,8 +89,12 @@ impl Disk {
         fs::canonicalize(path).ok().filter(|real| real.starts_with(root))
     }
 
+    fn key(&self, path: &str) -> Key {
+        (self.root.clone(), path.to_owned())
+    }
+
     fn recall<T>(&self, path: &str, take: impl FnOnce(&[u8], SystemTime) -> T) -> Option<T> {
-        self.remembered.as_ref()?.file(&self.root.join(path), take)
+        self.remembered.as_ref()?.file(&self.key(path), take)
     }
 
     fn list_afresh(&self, folder: &str) -> Vec<String> {
@@ -119,7 +123,7 @@ impl Files for Disk {
         if let (Some(remembered), Ok(saved)) = (&self.remembered, metadata.modified())
             && (bytes.len() as u64) < limit
         {
-            remembered.keep(self.root.join(path), &bytes, saved);
+            remembered.keep(self.key(path), &bytes, saved);
         }
         self.read.lock().unwrap_or_else(PoisonError::into_inner).insert(real);
         Some(bytes)
@@ -127,7 +131,7 @@ impl Files for Disk {
 
     fn list(&self, folder: &str) -> Vec<String> {
         match &self.remembered {
-            Some(remembered) => remembered.listing(self.root.join(folder), || self.list_afresh(folder)),
+            Some(remembered) => remembered.listing(self.key(folder), || self.list_afresh(folder)),
             None => self.list_afresh(folder),
         }
     }

@@ -1,7 +1,7 @@
 //! What many jobs of one folder would each ask the disk for: its listing, and the launchers in it.
 
 use std::collections::HashMap;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::{PoisonError, RwLock};
 use std::time::SystemTime;
 
@@ -9,15 +9,18 @@ use std::time::SystemTime;
 const LARGEST_FILE: usize = 16 << 10;
 const MOST_FILES: usize = 2048;
 
+/// A project's root, and a path in it. A link may be inside one project and lead out of another that lies within it.
+pub type Key = (PathBuf, String);
+
 #[derive(Debug, Default)]
 pub struct Remembered {
-    listings: RwLock<HashMap<PathBuf, Vec<String>>>,
+    listings: RwLock<HashMap<Key, Vec<String>>>,
     /// Each file's bytes, and when it was saved.
-    files: RwLock<HashMap<PathBuf, (Vec<u8>, SystemTime)>>,
+    files: RwLock<HashMap<Key, (Vec<u8>, SystemTime)>>,
 }
 
 impl Remembered {
-    pub fn listing(&self, folder: PathBuf, list: impl FnOnce() -> Vec<String>) -> Vec<String> {
+    pub fn listing(&self, folder: Key, list: impl FnOnce() -> Vec<String>) -> Vec<String> {
         if let Some(names) = self.listings.read().unwrap_or_else(PoisonError::into_inner).get(&folder) {
             return names.clone();
         }
@@ -26,13 +29,13 @@ impl Remembered {
         names
     }
 
-    pub fn file<T>(&self, path: &Path, take: impl FnOnce(&[u8], SystemTime) -> T) -> Option<T> {
+    pub fn file<T>(&self, path: &Key, take: impl FnOnce(&[u8], SystemTime) -> T) -> Option<T> {
         let files = self.files.read().unwrap_or_else(PoisonError::into_inner);
         files.get(path).map(|(bytes, saved)| take(bytes, *saved))
     }
 
     /// `bytes` are the whole file.
-    pub fn keep(&self, path: PathBuf, bytes: &[u8], saved: SystemTime) {
+    pub fn keep(&self, path: Key, bytes: &[u8], saved: SystemTime) {
         if bytes.len() > LARGEST_FILE {
             return;
         }

@@ -110,6 +110,11 @@ pub fn change(change: &Change) -> Option<String> {
     })
 }
 
+/// Those that say more than the line to paste does: the present value, or the place.
+pub fn known_changes(fix: &Fix) -> impl Iterator<Item = String> {
+    fix.changes.iter().filter(|own| own.current.is_some() || own.site.is_some()).filter_map(change)
+}
+
 pub fn changes(changes: &[Change]) -> String {
     changes.iter().filter_map(change).join("; ")
 }

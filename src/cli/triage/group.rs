@@ -127,9 +127,8 @@ fn first_fix(finding: &Finding) -> Option<(String, Vec<String>)> {
         return Some((format!("The cause is open. {}", question.text), branches.collect()));
     }
     let fix = finding.fixes.first()?;
-    let known = fix.changes.iter().filter(|change| change.current.is_some() || change.site.is_some());
     let to_paste = fix.apply.lines().filter(|_| fix.patch.is_none()).map(str::to_owned);
-    let lines = known.filter_map(words::change).chain(to_paste).collect();
+    let lines = words::known_changes(fix).chain(to_paste).collect();
     Some((format!("{} ({}).", fix.summary, words::effect(fix.effect)), lines))
 }
 

@@ -22,10 +22,17 @@ impl<'a> Follower<'a, '_> {
         held.doubted(doubt)
     }
 
+    /// With those nested in them, but for the bodies of functions and classes. Each costs a step.
+    pub(super) fn statements_in(&self, body: &'a [Stmt]) -> Vec<&'a Stmt> {
+        let mut all = Statements(Vec::new());
+        all.visit_body(body);
+        self.reader.store.allowance.spend_steps(all.0.len());
+        all.0
+    }
+
     /// For statements that are passed over, and may have run.
     pub(super) fn doubt_what_is_set_in(&mut self, body: &'a [Stmt], scope: Scope) {
-        let all = statements_in(body);
-        self.reader.store.allowance.spend_steps(all.len());
+        let all = self.statements_in(body);
         for statement in all {
             match statement {
                 Stmt::Assign(ast::StmtAssign { targets, .. }) => {
@@ -49,8 +56,7 @@ impl<'a> Follower<'a, '_> {
 
     /// An earlier turn of a loop may have got as far as any line that gives a name another number.
     pub(super) fn doubt_numbers_set_in(&mut self, body: &'a [Stmt], scope: Scope) {
-        let all = statements_in(body);
-        self.reader.store.allowance.spend_steps(all.len());
+        let all = self.statements_in(body);
         let assignments = all.into_iter().filter_map(Stmt::as_assign_stmt);
         let of_numbers = assignments.filter(|assignment| assignment.value.is_number_literal_expr());
         for name in of_numbers.flat_map(|assignment| &assignment.targets).filter_map(Expr::as_name_expr) {
@@ -59,8 +65,7 @@ impl<'a> Follower<'a, '_> {
     }
 
     pub(super) fn note_that_it_did_not_run(&mut self, body: &'a [Stmt], scope: Scope) {
-        let all = statements_in(body);
-        self.reader.store.allowance.spend_steps(all.len());
+        let all = self.statements_in(body);
         let targets = all.into_iter().filter_map(Stmt::as_assign_stmt).flat_map(|assignment| &assignment.targets);
         self.followed.extend(targets.map(|target| Site { file: scope.file, range: target.range().into() }));
     }
@@ -101,13 +106,6 @@ impl<'a> Follower<'a, '_> {
             }
         }
     }
-}
-
-/// With those nested in them, but for the bodies of functions and classes.
-pub fn statements_in(body: &[Stmt]) -> Vec<&Stmt> {
-    let mut all = Statements(Vec::new());
-    all.visit_body(body);
-    all.0
 }
 
 struct Statements<'a>(Vec<&'a Stmt>);

@@ -2,7 +2,6 @@
 
 use ruff_python_ast::{self as ast, Expr, Stmt};
 
-use super::doubts::statements_in;
 use super::expressions::truth;
 use super::{Follower, Scope};
 use crate::facts::{Doubt, Value};
@@ -83,8 +82,7 @@ impl<'a> Follower<'a, '_> {
         if orelse.is_empty() {
             return;
         }
-        let all = statements_in(body);
-        self.reader.store.allowance.spend_steps(all.len());
+        let all = self.statements_in(body);
         let is_sure = self.has_a_frame_in(orelse, scope) || !all.into_iter().any(Stmt::is_break_stmt);
         self.unless_sure(|this| {
             this.block(orelse, scope);

@@ -231,8 +231,7 @@ impl<'a> Page<'a> {
 
     fn first_fix(&mut self, fix: &Fix) {
         self.labelled("Fix", &format!("{} ({})", fix.summary, words::effect(fix.effect)));
-        let known = fix.changes.iter().filter(|change| change.current.is_some() || change.site.is_some());
-        known.filter_map(words::change).for_each(|change| self.labelled("", &change));
+        words::known_changes(fix).for_each(|change| self.labelled("", &change));
         if fix.patch.is_none() {
             return self.paste("", fix.command.as_ref().unwrap_or(&fix.apply));
         }
